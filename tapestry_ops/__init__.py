@@ -1,0 +1,1 @@
+"""Weekly flu, COVID and RSV forecasts for the CDC's hubs."""

@@ -1,0 +1,1 @@
+"""Replays of past seasons, their scores, and the gate on switching ensemble."""

@@ -1,0 +1,1 @@
+"""The shared vocabulary: weeks, locations, signals, panels and quantiles."""

@@ -1,0 +1,1 @@
+"""Feeds, the archive of releases, as-of views and screening."""

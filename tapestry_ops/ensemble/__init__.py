@@ -1,0 +1,1 @@
+"""Pinned ensembles: what they may train on, their bundles and their predictions."""

@@ -1,0 +1,1 @@
+"""A hub's configuration and history; reading, writing and validating submissions."""

@@ -1,0 +1,1 @@
+"""Features, networks, losses and packed training. Nothing here touches a file."""

@@ -1,0 +1,1 @@
+"""Artificial reporting errors, and the nowcasters that correct real ones."""

@@ -1,0 +1,1 @@
+"""The unattended Wednesday: run, schedule, alerts and sending."""
