@@ -51,6 +51,7 @@ def _write_export(path: Path, seasons: range, regions: dict[str, Floats]) -> Non
         "ICL_NREVSS_Clinical_Labs.csv": clinical,
         "ICL_NREVSS_Combined_prior_to_2015_16.csv": combined,
     }
+    exported = (seasons.stop, 8, 31, 12, 0, 0)
     with zipfile.ZipFile(path, "w") as export:
         for name, lines in tables.items():
-            export.writestr(zipfile.ZipInfo(name), "\n".join(lines) + "\n")
+            export.writestr(zipfile.ZipInfo(name, exported), "\n".join(lines) + "\n")
