@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING
+
+from tapestry_ops.core.signals import COVARIATES, ILI, POSITIVITY, SIGNALS
+from tapestry_ops.core.weeks import EASTERN
 
 if TYPE_CHECKING:
     import pandas as pd
 
+SERIES = (*SIGNALS, *COVARIATES, ILI, POSITIVITY)
 HUB = "hub"
 IMPORT = "import"
 DATED_SOURCES = (HUB, IMPORT)
@@ -27,6 +31,8 @@ class Release:
     published: datetime
     label: str
     table: pd.DataFrame
+    problem: str | None = None
+    """Why the publication could not be read, if so. The archive then quarantines it."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +58,32 @@ class Quarantined:
     published: datetime
     label: str
     reason: str
+
+    def __str__(self) -> str:
+        when = self.published.astimezone(EASTERN)
+        return (
+            f"{self.series} from {self.source} ({self.label}, {when:%Y-%m-%d %H:%M} Eastern): {self.reason}"
+        )
+
+
+@dataclass
+class AddReport:
+    added: int = 0
+    already_held: int = 0
+    quarantined: list[Quarantined] = field(default_factory=list)
+    rows_dropped: int = 0
+    """Rows of the added releases that named no hub location, such as regions and territories."""
+
+    def __add__(self, other: AddReport) -> AddReport:
+        return AddReport(
+            self.added + other.added,
+            self.already_held + other.already_held,
+            self.quarantined + other.quarantined,
+            self.rows_dropped + other.rows_dropped,
+        )
+
+    def __str__(self) -> str:
+        counts = f"{self.added} added, {self.already_held} already held, {len(self.quarantined)} quarantined"
+        return counts + (
+            f", {self.rows_dropped:,} rows with no location dropped" if self.rows_dropped else ""
+        )
