@@ -1,0 +1,192 @@
+"""What tapestry.toml can say. `settings_file.py` reads it."""
+
+import os
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from tapestry_ops.core.signals import COVARIATES, Covariate, Disease
+from tapestry_ops.core.weeks import saturday_of, usual_deadline
+
+FORMAT = 1
+
+HubName = Literal["flusight", "covid", "rsv"]
+HUB_DISEASES: dict[HubName, Disease] = {"flusight": "flu", "covid": "covid", "rsv": "rsv"}
+
+Output = Literal["admissions", "ed", "horizon-minus-one", "samples", "rate-change", "peak-size", "peak-week"]
+OUTPUTS: tuple[Output, ...] = get_args(Output)
+FLUSIGHT_ONLY: tuple[Output, ...] = ("rate-change", "peak-size", "peak-week")
+
+_LONGEST_ABBREVIATION = 16
+_LONGEST_EXTENSION = timedelta(days=28)
+
+
+def check_abbreviation(name: str) -> str:
+    """The hubs' rule for the team and model parts of a file name."""
+    if not (name.isascii() and name.replace("_", "0").isalnum() and len(name) <= _LONGEST_ABBREVIATION):
+        raise ValueError(
+            f"{name!r} is not a name that the hubs accept. "
+            f"Use 1 to {_LONGEST_ABBREVIATION} letters, digits or underscores"
+        )
+    return name
+
+
+def _check_address(address: str) -> str:
+    if not address.startswith(("https://", "http://")):
+        raise ValueError("An address starts with https:// or http://")
+    return address.rstrip("/")
+
+
+def _check_token(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("The token has a line break or an accented character in it. Copy it again")
+    return SecretStr(text)
+
+
+def _cores() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the node has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+Abbreviation = Annotated[str, AfterValidator(check_abbreviation)]
+Address = Annotated[str, AfterValidator(_check_address)]
+Seconds = Annotated[float, Field(gt=0, le=3600)]
+ReferenceDate = Annotated[date, AfterValidator(saturday_of)]
+"""Any day of the round's week may be written."""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True
+    )
+
+
+class ModelSettings(_Table):
+    """What stands behind one of the team's model names in a hub."""
+
+    ensemble: str = Field(min_length=1)
+    outputs: list[Output] = Field(min_length=1)
+    shadow: bool = False
+    """Forecast and scored, but never sent."""
+
+    @field_validator("outputs")
+    @classmethod
+    def _each_once(cls, outputs: list[Output]) -> list[Output]:
+        return list(dict.fromkeys(outputs))
+
+
+class HubSettings(_Table):
+    source: str = Field(min_length=1)
+    """A git address or a local clone."""
+    fork: str | None = None
+    extensions: dict[ReferenceDate, date] = {}
+    """The last day on which a round is open, where the hub's configuration does not say so."""
+    hold: list[ReferenceDate] = []
+    """Rounds that are not to be sent."""
+    models: dict[Abbreviation, ModelSettings] = Field(min_length=1)
+    """In the order written. The first is the default."""
+
+    @field_validator("extensions")
+    @classmethod
+    def _soon_after_the_deadline(cls, extensions: dict[date, date]) -> dict[date, date]:
+        for reference_date, last_day in extensions.items():
+            usual = usual_deadline(reference_date).date()
+            if not usual <= last_day <= usual + _LONGEST_EXTENSION:
+                raise ValueError(
+                    f"The round of {reference_date} is due on {usual}, so it cannot be extended to "
+                    f"{last_day}. Give a day up to {_LONGEST_EXTENSION.days} days later"
+                )
+        return extensions
+
+
+class FeedSettings(_Table):
+    cdc: Address = "https://data.cdc.gov"
+    kinsa: Address = (
+        "https://raw.githubusercontent.com/PopHIVE/Ingest/main/data/kinsa_ili/standard/data.csv.gz"
+    )
+    fluview: Address | None = None
+    """A mirror of the FluView exports. They are checked against the same hashes."""
+    token: Annotated[SecretStr, AfterValidator(_check_token)] | None = None
+    optional: list[Covariate] = list(COVARIATES)
+    retries: int = Field(default=4, ge=0, le=10)
+    timeout_seconds: Seconds = 30
+    """How long a server may stay silent."""
+    limit_seconds: Seconds = 300
+    """How long NHSN or NSSP may take in all."""
+    optional_limit_seconds: Seconds = 30
+    """How long an optional feed may take in all."""
+
+
+class SlurmSettings(_Table):
+    partition: str | None = None
+    gpus: int = Field(default=1, ge=0)
+    minutes: PositiveInt = 240
+    parameters: dict[str, bool | int | str] = {}
+    """Further sbatch options, by their long names."""
+
+
+class SendSettings(_Table):
+    automatic: bool = False
+    fallbacks: bool = False
+    """Whether a fallback forecast may be sent automatically too."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TAPESTRY_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        str_strip_whitespace=True,
+        hide_input_in_errors=True,
+    )
+
+    format: int = FORMAT
+    team: Abbreviation
+    offline: bool = False
+    fluview: Path | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: PositiveInt = Field(default_factory=_cores)
+    screening: bool = True
+    alerts: list[SecretStr] = []
+    heartbeat: SecretStr | None = None
+    send: SendSettings = SendSettings()
+    slurm: SlurmSettings | None = None
+    feeds: FeedSettings = FeedSettings()
+    hubs: dict[HubName, HubSettings] = Field(min_length=1)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`load_settings` lays the environment over the file itself, to keep the models' order and case."""
+        return (init_settings,)
+
+    @model_validator(mode="after")
+    def _outputs_fit_their_hub(self) -> Self:
+        for name, hub in self.hubs.items():
+            for model, settings in hub.models.items():
+                if name != "flusight" and (wrong := [o for o in settings.outputs if o in FLUSIGHT_ONLY]):
+                    raise ValueError(
+                        f"hubs.{name}.models.{model}.outputs: Only FluSight takes {', '.join(wrong)}"
+                    )
+        return self
