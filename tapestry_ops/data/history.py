@@ -93,7 +93,7 @@ class History:
         last_week: date,
         locations: Sequence[str] = STATES_AND_US,
     ) -> Panel:
-        """The share of hospitals behind each value of `as_of`. It lapses when a value is revised without one."""
+        """The share of hospitals behind each value of `as_of`. It lapses if a revision states none."""
         return self._panel(instant, first_week, last_week, locations, coverage=True)
 
     def releases(self, series: str | None = None, until: datetime | None = None) -> list[ReleaseInfo]:

@@ -44,7 +44,7 @@ def _bad_weeks(cells: Cells, published: date) -> str | None:
         return f"the week ending {np.datetime64(int(cells.days[-1]), 'D')} lies after its publication"
     other_days = cells.days[cells.days % 7 != _SATURDAY]
     if len(other_days):
-        return f"{len(other_days):,} rows name a week by a day that is no Saturday, such as {to_date(other_days[0])}"
+        return f"{len(other_days):,} rows are not dated on a Saturday, such as {to_date(other_days[0])}"
     return None
 
 
@@ -68,7 +68,8 @@ def _bad_values(series: str, cells: Cells) -> str | None:
     ):
         if wrong.any():
             row = int(wrong.argmax())
-            return f"{wrong.sum():,} values are {what}, such as {cells.values[row]:g} for {_describe(cells, row)}"
+            example = f"{cells.values[row]:g} for {_describe(cells, row)}"
+            return f"{wrong.sum():,} values are {what}, such as {example}"
     return None
 
 

@@ -1,0 +1,170 @@
+"""The one reader of tables that people save by hand or from a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.locations import location_code
+from tapestry_ops.data import spellings
+
+MAX_BYTES = 2**30
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 50
+_SPARE_COLUMNS = 2
+_T = TypeVar("_T")
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """The named columns as trimmed text, indexed by line number. An absent optional column is all blank.
+
+    Titles above the header, blank rows, `#` comments, repeated headers and other columns are left out.
+    """
+    content = read_bytes(path)
+    titles, delimiter, header = _find_header(path, content, required)
+    rows = _read_rows(path, content, titles, delimiter, len(header))
+    columns = {}
+    for name in (*required, *optional):
+        if header.count(name) > 1:
+            raise TapestryError(f"{path} has two columns named {name}. Delete or rename one.")
+        columns[name] = rows[header.index(name)] if name in header else ""
+    table = pd.DataFrame(columns, index=rows.index, dtype=str)
+    table.attrs = {"place": f"{path}, line", "delimiter": delimiter}
+    return table
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise TapestryError(f"{path} is over the limit of 1 GB. Split it, or save it as Parquet.")
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Could not read {path}: {error.strerror}. Check the path.") from None
+
+
+def parse_dates(column: "pd.Series[str]", blank_ok: bool = False) -> "pd.Series[pd.Timestamp]":
+    """Days, as datetime64. The whole column decides whether 1/2/2026 has its day or its month first."""
+    codes, texts = column.factorize()
+    advice = "Write dates like 2026-01-31."
+    days = _settle(column, list(texts), spellings.DATE_READINGS, "a date", advice, blank_ok)
+    return pd.Series(np.array(days, "datetime64[D]").astype("datetime64[s]")[codes], column.index)
+
+
+def parse_numbers(column: "pd.Series[str]") -> "pd.Series[float]":
+    """Floats, with NaN for a blank or NA. The whole column decides between decimal point and comma."""
+    codes, texts = column.factorize()
+    commas_likely = column.attrs.get("delimiter") == ";" or texts.str.contains(r",|\..*\.").any()
+    readings = spellings.NUMBER_READINGS if commas_likely else spellings.NUMBER_READINGS[:1]
+    advice = "Write numbers like 1234 or 0.0125, with no thousands separator."
+    numbers = _settle(column, list(texts), readings, "a number", advice, blank_ok=True)
+    return pd.Series(np.array(numbers, float)[codes], column.index)
+
+
+def parse_locations(column: "pd.Series[str]", blank_ok: bool = False) -> "pd.Series[str]":
+    """Location codes from FIPS numbers, postal abbreviations or names. A blank becomes missing."""
+    codes, texts = column.factorize()
+    advice = "Write a state's name, postal abbreviation or FIPS code, or US."
+    found = _settle(column, list(texts), [location_code], "a location", advice, blank_ok)
+    return pd.Series(np.array(found, object)[codes], column.index)
+
+
+def refuse(column: "pd.Series[str]", text: str, problem: str) -> NoReturn:
+    """Raise an error that names the first line on which the column holds `text`."""
+    line = column.index[(column == text).to_numpy()][0]
+    shown = repr(text if len(text) <= 60 else f"{text[:57]}...") if text else "is blank, which"
+    raise TapestryError(f"{column.attrs.get('place', 'Line')} {line}: {column.name} {shown} {problem}")
+
+
+def _settle(
+    column: "pd.Series[str]",
+    texts: list[str],
+    readings: Sequence[Callable[[str], _T | None]],
+    kind: str,
+    advice: str,
+    blank_ok: bool,
+) -> list[_T | None]:
+    """Read distinct texts in the way that suits them all. Refuse if none does, or if two disagree."""
+    results = [[read(text) for text in texts] for read in readings]
+    stated = [at for at, text in enumerate(texts) if not (blank_ok and spellings.is_blank(text))]
+    failures = [[at for at in stated if result[at] is None] for result in results]
+    suitable = [result for result, failed in zip(results, failures, strict=True) if not failed]
+    if not suitable:
+        hopeless = set.intersection(*map(set, failures))
+        at = min(hopeless or min(failures, key=len))
+        problem = f"is not {kind}." if hopeless else "is not written like the rest of its column."
+        refuse(column, texts[at], f"{problem} {advice}")
+    for other in suitable[1:]:
+        for text, first, second in zip(texts, suitable[0], other, strict=True):
+            if first != second:
+                refuse(column, text, f"could mean {first} or {second}. {advice}")
+    return suitable[0]
+
+
+def column_name(text: str) -> str:
+    return re.sub(r"[\s._-]+", "_", text.strip().casefold())
+
+
+def _find_header(path: Path, content: bytes, required: Sequence[str]) -> tuple[list[str], str, list[str]]:
+    """The lines above the header, the delimiter, and the header's names."""
+    start = io.StringIO(content[: 2**16].decode("utf-8-sig", errors="replace"), newline=None)
+    lines = list(islice(start, _TITLE_LINES))
+    best: list[str] = []
+    for number, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = [column_name(cell) for cell in cells]
+            if set(required) <= set(header):
+                return lines[:number], delimiter, header
+            best = max(best, header, key=lambda names: len(set(required) & set(names)))
+    if best:
+        lacking = ", ".join(name for name in required if name not in best)
+        raise TapestryError(f"{path} has no column named {lacking}. Its header needs {', '.join(required)}.")
+    raise TapestryError(
+        f"{path} has no header row with the columns {', '.join(required)}. "
+        "Add one, and save the file as CSV in UTF-8."
+    )
+
+
+def _read_rows(path: Path, content: bytes, titles: list[str], delimiter: str, width: int) -> pd.DataFrame:
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
+    for _ in titles:
+        text.readline()
+    advice = f"Put double quotes around any cell that holds {delimiter!r}, and close every quote."
+    try:
+        rows = pd.read_csv(
+            text,
+            sep=delimiter,
+            names=list(range(width + _SPARE_COLUMNS)),
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        found = re.search(r"(line|row) (\d+)", str(error))
+        place = f"{path}, line {len(titles) + int(found[2]) + (found[1] == 'row')}" if found else path
+        raise TapestryError(f"{place}: the cells do not fit the header. {advice}") from None
+    rows.index += len(titles) + 1
+    rows = pd.DataFrame({at: _trimmed(rows[at]) for at in rows})
+    header, blank = rows.iloc[0], rows == ""
+    repeats_header = np.logical_and.reduce([rows[at] == name for at, name in enumerate(header)])
+    skipped = blank.all(axis=1) | rows[0].str.startswith("#") | repeats_header
+    last_named = int(np.flatnonzero(header != "")[-1])
+    overfull = ~blank.iloc[:, last_named + 1 :].all(axis=1) & ~skipped
+    if overfull.any():
+        raise TapestryError(f"{path}, line {overfull.idxmax()}: there are more cells than headings. {advice}")
+    return rows[~skipped]
+
+
+def _trimmed(column: "pd.Series[str]") -> "pd.Series[str]":
+    """Strip spaces, and the ="01" or '01 with which spreadsheets keep a leading zero."""
+    codes, texts = column.factorize()
+    bare = [re.sub(r"""^="(.*)"$|^'(?=\d)""", r"\1", text.strip()) for text in texts]
+    return pd.Series(pd.Categorical(bare).take(codes), column.index)
