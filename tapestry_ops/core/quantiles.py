@@ -6,7 +6,6 @@ from tapestry_ops.core.arrays import Floats
 
 LEVELS = np.array([0.01, 0.025, *(np.arange(1, 20) / 20), 0.975, 0.99])
 MEDIAN = 11
-_MIXTURE_POINTS = 256
 
 
 def round_half_up(values: Floats) -> Floats:
@@ -24,10 +23,10 @@ def values_at(quantiles: Floats, probabilities: Floats) -> Floats:
     return _interpolate(quantiles, np.interp(probabilities, LEVELS, np.arange(len(LEVELS))))
 
 
-def mixture(members: Floats) -> Floats:
+def mixture(members: Floats, points: int = 256) -> Floats:
     """The quantiles of an equal mixture of `members[member, ..., level]`, task by task."""
-    points = values_at(members, (np.arange(_MIXTURE_POINTS) + 0.5) / _MIXTURE_POINTS)
-    return quantiles_of(np.moveaxis(points, 0, -2).reshape(*members.shape[1:-1], -1))
+    values = values_at(members, (np.arange(points) + 0.5) / points)
+    return quantiles_of(np.moveaxis(values, 0, -2).reshape(*members.shape[1:-1], -1))
 
 
 def average(members: Floats) -> Floats:

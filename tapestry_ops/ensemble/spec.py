@@ -1,0 +1,150 @@
+"""Pinned ensembles: reading and checking their TOML files. No torch here."""
+
+import difflib
+import hashlib
+import json
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, ValidationError, model_validator
+
+from tapestry_ops.core.errors import UsageError
+from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
+from tapestry_ops.core.signals import COVARIATES, Covariate, Disease
+from tapestry_ops.model.settings import Recipe
+from tapestry_ops.nowcast.settings import Section
+
+MODEL_VERSION = 1
+"""Raise this when a code change alters what a recipe fits. It retires cached fits and backtests."""
+
+_PACKAGE = Path(__file__).parents[1]
+_PINNED = (_PACKAGE / "pinned", _PACKAGE.parent / "ensembles")
+"""Where a wheel keeps the pinned ensembles, and where a checkout does."""
+
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
+Seeds = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1, max_length=100)]
+Table = dict[str, Any]
+
+
+class Published(Section):
+    """Relative WIS under the `published` protocol with the development seeds, for a backtest to verify."""
+
+    native: float
+    log: float
+    ed: float
+    tolerance: float = 0.06
+
+
+class Ensemble(Section):
+    name: Name
+    description: str = ""
+    disease: Disease = "flu"
+    combine: Literal["mixture", "average"] = "mixture"
+    seeds: Seeds = tuple(range(42, 52))
+    backtest_seeds: Seeds = tuple(range(44, 49))
+    first_season: int = 2022
+    refit_weeks: int = Field(0, ge=0, le=52)
+    """Refit this often during the season. 0 fits once a year."""
+    puerto_rico: bool = False
+    recipes: dict[Name, Recipe] = Field(min_length=1, max_length=100)
+    published: Published | None = None
+
+    @model_validator(mode="after")
+    def _check_seeds(self) -> Self:
+        if any(len(set(seeds)) < len(seeds) for seeds in (self.seeds, self.backtest_seeds)):
+            raise ValueError("a seed is listed twice")
+        return self
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        return LOCATIONS if self.puerto_rico else STATES_AND_US
+
+    @property
+    def covariates(self) -> tuple[Covariate, ...]:
+        return tuple(c for c in COVARIATES if any(c in r.inputs.covariates for r in self.recipes.values()))
+
+    @property
+    def needs_fluview(self) -> bool:
+        return any(recipe.training.ili_steps for recipe in self.recipes.values())
+
+    @property
+    def digest(self) -> str:
+        """Changes when, and only when, the ensemble's forecasts would."""
+        return digest_of(self, exclude={"name", "description", "published"})
+
+    def first_seeds(self, count: int | None, *, backtest: bool = False) -> tuple[int, ...]:
+        seeds = self.backtest_seeds if backtest else self.seeds
+        if count is not None and not 1 <= count <= len(seeds):
+            raise UsageError(f"{self.name} has {len(seeds)} seeds here. Give --seeds from 1 to {len(seeds)}.")
+        return seeds[:count]
+
+
+def digest_of(section: Section, exclude: set[str] | None = None) -> str:
+    """Defaults are left out, so that a new setting doesn't change the identity of what never used it."""
+    stated = section.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
+    return hashlib.sha256(json.dumps([MODEL_VERSION, stated], sort_keys=True).encode()).hexdigest()
+
+
+def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = ()) -> Ensemble:
+    """A pinned ensemble, one in a `search` folder, or a TOML file."""
+    path = _find(str(name_or_path), search)
+    try:
+        table = _read(path, search, ())
+        templates = table.pop("templates", {})
+        recipes = {
+            name: _expand(path, recipe, templates) for name, recipe in table.get("recipes", {}).items()
+        }
+        return Ensemble.model_validate(table | {"name": path.stem, "recipes": recipes})
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc']))}: "
+            + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        )
+        raise UsageError(f"{path}: {problems}. Correct it; docs/ensembles.md lists the settings.") from None
+    except (AttributeError, TypeError):
+        raise UsageError(f"{path}: write each recipe as a table, like [recipes.mine].") from None
+
+
+def _find(name: str, search: Sequence[Path]) -> Path:
+    if name.endswith(".toml") and Path(name).is_file():
+        return Path(name)
+    known: dict[str, Path] = {}
+    for path in (path for folder in (*_PINNED, *search) for path in sorted(folder.glob("*.toml"))):
+        first = known.setdefault(path.stem.lower(), path)
+        if path.stem.lower() == name.lower() and first.read_bytes() != path.read_bytes():
+            raise UsageError(f"{path} has the name of another ensemble, {first}. Rename it.")
+    if name.lower() in known:
+        return known[name.lower()]
+    hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name.lower(), known, 1))
+    raise UsageError(f"There is no ensemble {name!r}.{hint} Give a TOML file or one of: {', '.join(known)}.")
+
+
+def _read(path: Path, search: Sequence[Path], children: tuple[Path, ...]) -> Table:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not UTF-8 TOML: {error}. Correct the file.") from None
+    if "extends" not in table:
+        return table
+    if path in children:
+        raise UsageError(f"{path} extends itself. Remove one `extends` line.")
+    parent = _read(_find(str(table.pop("extends")), (*search, path.parent)), search, (*children, path))
+    return _merge(
+        {key: value for key, value in parent.items() if key not in ("published", "description")}, table
+    )
+
+
+def _expand(path: Path, recipe: Table, templates: Table) -> Table:
+    if (like := recipe.pop("like", None)) is None:
+        return recipe
+    if like not in templates:
+        raise UsageError(f'{path}: like = "{like}" names no template. Add [templates.{like}] or correct it.')
+    return _merge(templates[like], recipe)
+
+
+def _merge(base: Table, changes: Table) -> Table:
+    nested = {k: _merge(base[k], v) for k, v in changes.items() if isinstance(v, dict) and k in base}
+    return base | changes | nested

@@ -1,0 +1,94 @@
+"""What a network sees of each location, built for all episodes at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.locations import US
+from tapestry_ops.model.scaling import Scaling
+from tapestry_ops.model.settings import InputSettings
+from tapestry_ops.nowcast.episodes import Episodes
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    features: Floats
+    """`[episode, location, feature]`. It opens with each signal's values and then its masks."""
+    anchors: Floats
+    """`[episode, location, signal, 3]`, for `scaling.to_native`."""
+
+
+def build_inputs(
+    episodes: Episodes, scaling: Scaling, populations: Floats, settings: InputSettings
+) -> Inputs:
+    x = scaling.signals(episodes, populations, settings.count_root)
+    v = scaling.covariates(episodes)
+    newest, age = _newest(x)
+    is_us = np.array(episodes.locations) == US
+    seen = ~np.isnan(x)
+    per_series = [np.concatenate([np.where(seen, x, 0), seen], axis=-1), _dynamics(x, age)]
+    if settings.covariates:
+        per_series.append(_summary(v))
+    if settings.multiscale:
+        per_series.append(_multiscale(np.concatenate([x, v], axis=2)))
+    blocks = [
+        *(block.reshape(*x.shape[:2], -1) for block in per_series),
+        episodes.calendar()[:, None],
+        np.stack([np.log(populations / 1e5), is_us], axis=-1),
+    ]
+    blocks = [np.broadcast_to(block, (*x.shape[:2], block.shape[-1])) for block in blocks]
+    anchors = scaling.anchors(episodes, newest, populations, settings.count_root)
+    return Inputs(np.concatenate(blocks, axis=-1, dtype=np.float32), anchors)
+
+
+def features_per_signal(settings: InputSettings) -> int:
+    return 2 * settings.lookback + 5 + 18 * settings.multiscale
+
+
+def feature_count(settings: InputSettings, signals: int) -> int:
+    per_covariate = 6 + 18 * settings.multiscale
+    return signals * features_per_signal(settings) + len(settings.covariates) * per_covariate + 5
+
+
+def _newest(series: Floats) -> tuple[Floats, Floats]:
+    """The last observed value (NaN if none), and its age as a share of the lookback (1 if none)."""
+    age = (~np.isnan(series[..., ::-1])).argmax(axis=-1)
+    value = np.take_along_axis(series, -1 - age[..., None], axis=-1)[..., 0]
+    return value, np.where(np.isnan(value), 1, age / series.shape[-1])
+
+
+def _dynamics(x: Floats, age: Floats) -> Floats:
+    change = x[..., -1] - x[..., -2]
+    bend = change - (x[..., -2] - x[..., -3])
+    return np.stack([np.nan_to_num(change), np.nan_to_num(bend), age, ~np.isnan(change), ~np.isnan(bend)], -1)
+
+
+def _summary(v: Floats) -> Floats:
+    newest, age = _newest(v)
+    mean, slope, _, share, *_ = _trend(v)
+    variance = _trend((v - mean[..., None]) ** 2)[0]
+    return np.stack([np.nan_to_num(newest), _trend(v[..., -3:])[0], slope, np.sqrt(variance), share, age], -1)
+
+
+def _multiscale(series: Floats) -> Floats:
+    return np.stack([part for weeks in (3, 6, 12) for part in _trend(series[..., -weeks:])], axis=-1)
+
+
+def _trend(series: Floats) -> list[Floats]:
+    """Of the observed weeks: mean, slope, second derivative, share observed, and whether 2 and 3 are.
+
+    The least-squares fits use polynomials that are orthogonal over the observed weeks, built from moments.
+    """
+    weeks = series.shape[-1]
+    rows = series.reshape(-1, weeks)
+    seen = ~np.isnan(rows)
+    powers = (np.arange(weeks) - (weeks - 1) / 2) ** np.arange(5)[:, None]
+    count, *sums = powers @ seen.T
+    m1, m2, m3, m4 = np.array(sums) / np.maximum(count, 1)
+    mean, y1, y2 = powers[:3] @ np.where(seen, rows, 0).T / np.maximum(count, 1)
+    spread, skew = np.where(count >= 2, m2 - m1**2, np.inf), m3 - m1 * m2
+    slope = (y1 - m1 * mean) / spread
+    curve = 2 * (y2 - m2 * mean - skew * slope) / np.where(count >= 3, m4 - m2**2 - skew**2 / spread, np.inf)
+    parts = [mean, slope, curve, count / weeks, count >= 2, count >= 3]
+    return [part.reshape(series.shape[:-1]).astype(np.float32) for part in parts]

@@ -1,0 +1,73 @@
+"""A pack: the members of one recipe, stepping together. Each has its own gradient clip and Adam state."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from tapestry_ops.model.batches import Batches
+from tapestry_ops.model.losses import step_loss
+from tapestry_ops.model.network import Network
+from tapestry_ops.model.settings import Recipe
+
+_CLIP = 5.0
+_STEPS_BEFORE_CAPTURE = 3
+
+
+class Pack:
+    def __init__(self, network: Network, recipe: Recipe, weights: Tensor):
+        self._network, self._recipe = network, recipe
+        self._start(weights)
+
+    def train(self, batches: Batches, steps: int | None = None) -> None:
+        for index in range(len(batches.cells))[:steps]:
+            if self.weights.is_cuda:
+                self._replay(batches.step(index))
+            else:
+                self._step(batches.step(index))
+
+    def losses(self, batch: Batches) -> list[float]:
+        """One member at a time: a validation batch is large, and a pack of them would outgrow the cache."""
+        members = zip(self.weights.detach().split(1), *(part.split(1) for part in batch), strict=True)
+        losses = [step_loss(self._network, self._recipe, weights, Batches(*own)) for weights, *own in members]
+        return torch.cat(losses).tolist()
+
+    def keep(self, rows: Sequence[int]) -> None:
+        """Drop the other members. Those that stay go on exactly as they would have."""
+        state = self._optimiser.state[self.weights]
+        self._start(self.weights[list(rows)])
+        self._optimiser.state[self.weights] = {
+            name: value[list(rows)] if value.dim() else value for name, value in state.items()
+        }
+
+    def _start(self, weights: Tensor) -> None:
+        self.weights = weights.detach().clone().requires_grad_()
+        rate = self._recipe.training.rate
+        self._optimiser = torch.optim.Adam([self.weights], rate, fused=True, capturable=weights.is_cuda)
+        self._graph: tuple[torch.cuda.CUDAGraph, Batches] | None = None
+        self._eager_steps = 0
+
+    def _step(self, batch: Batches) -> None:
+        loss = step_loss(self._network, self._recipe, self.weights, batch)
+        (gradient,) = torch.autograd.grad(loss.sum(), self.weights)
+        self.weights.grad = gradient.mul_((_CLIP / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp(max=1))
+        self._optimiser.step()
+
+    def _replay(self, batch: Batches) -> None:
+        """A step is many tiny kernels, so on a GPU it is captured once and replayed on new data."""
+        if self._eager_steps < _STEPS_BEFORE_CAPTURE:  # Capture needs warm libraries, off the main stream.
+            self._eager_steps += 1
+            stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                self._step(batch)
+            torch.cuda.current_stream().wait_stream(stream)
+            return
+        if self._graph is None:
+            self._graph = torch.cuda.CUDAGraph(), Batches(*(tensor.clone() for tensor in batch))
+            with torch.cuda.graph(self._graph[0]):
+                self._step(self._graph[1])
+        graph, held = self._graph
+        for slot, tensor in zip(held, batch, strict=True):
+            slot.copy_(tensor)
+        graph.replay()

@@ -1,0 +1,66 @@
+"""A recipe: everything about how one kind of member is fitted."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tapestry_ops.core.signals import Covariate
+from tapestry_ops.nowcast.settings import ErrorSettings, HistorySettings, NowcasterSettings, Section
+from tapestry_ops.nowcast.vintages import REPORTED_WEEKS
+
+
+class InputSettings(Section):
+    lookback: int = Field(12, ge=8, le=REPORTED_WEEKS)
+    count_root: Literal[2, 4] = 2
+    covariates: tuple[Covariate, ...] = ()
+    multiscale: bool = False
+
+
+class NetworkSettings(Section):
+    head: Literal["sampled", "quantile"] = "sampled"
+    width: int = Field(96, ge=4, le=2048)
+    blocks: int = Field(0, ge=0, le=12)
+    neighbours: bool = False
+
+
+class LossSettings(Section):
+    reconstruction: float = Field(0.0, ge=0)
+    four_week_total: float = Field(0.0, ge=0)
+    log: float = Field(0.0, ge=0)
+
+
+class TrainingSettings(Section):
+    rate: float = Field(0.002, gt=0, le=1)
+    batch: int = Field(8, ge=1, le=1024)
+    epochs: int = Field(160, ge=1, le=10_000)
+    patience: int = Field(25, ge=0)
+    """0 trains for exactly `epochs`, with no selection."""
+    ili_steps: int = Field(0, ge=0, le=100_000)
+    calibrate: bool = False
+    draws: int = Field(2, ge=2, le=1024)
+    shared_noise: bool = False
+    cells: int = Field(48, ge=0, le=4096)
+    """Cells scored per episode, sampled by their weight in the loss. 0 scores every cell."""
+
+
+class Recipe(Section):
+    inputs: InputSettings = InputSettings()
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    training: TrainingSettings = TrainingSettings()
+    histories: HistorySettings = HistorySettings()
+    errors: ErrorSettings = ErrorSettings()
+    nowcaster: NowcasterSettings = NowcasterSettings()
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.loss.four_week_total and self.network.head != "sampled":
+            raise ValueError('loss.four_week_total sums paths, so it needs network.head = "sampled"')
+        if self.training.calibrate and not self.training.patience:
+            raise ValueError(
+                "training.calibrate uses the validation weeks, so it needs training.patience above 0"
+            )
+        return self
+
+    def with_covariates(self, covariates: tuple[Covariate, ...]) -> Self:
+        return self.model_copy(update={"inputs": self.inputs.model_copy(update={"covariates": covariates})})

@@ -1,0 +1,69 @@
+"""Episodes: the recent weeks of every location, as seen from each of several origin Saturdays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Self
+
+import numpy as np
+
+from tapestry_ops.core.arrays import Bools, Floats, Ints
+from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.signals import SIGNALS, Signal
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """`values[episode, location, signal, week]` and `covariates` likewise. The last week is the origin."""
+
+    origins: tuple[date, ...]
+    locations: tuple[str, ...]
+    signals: tuple[Signal, ...]
+    values: Floats
+    covariates: Floats
+
+    @classmethod
+    def cut(cls, panel: Panel, origins: Sequence[date], lookback: int) -> Self:
+        """From a panel whose series are signals, then covariates."""
+        signals = tuple(SIGNALS[name] for name in panel.series if name in SIGNALS)
+        values = windows(panel, origins, range(1 - lookback, 1))
+        if "flusurv" in panel.series:  # Published on Fridays, so its newest week is never in time.
+            values[:, :, panel.series.index("flusurv"), -1] = np.nan
+        count = len(signals)
+        return cls(tuple(origins), panel.locations, signals, values[:, :, :count], values[:, :, count:])
+
+    @property
+    def lookback(self) -> int:
+        return int(self.values.shape[-1])
+
+    @property
+    def days(self) -> Ints:
+        """The ordinal day of each `[episode, week]`."""
+        origins = np.array([origin.toordinal() for origin in self.origins], dtype=int)
+        return origins[:, None] + 7 * np.arange(1 - self.lookback, 1)
+
+    def with_values(self, values: Floats) -> Self:
+        return replace(self, values=values)
+
+    def where(self, chosen: Bools) -> Self:
+        origins = tuple(origin for origin, keep in zip(self.origins, chosen, strict=True) if keep)
+        return replace(self, origins=origins, values=self.values[chosen], covariates=self.covariates[chosen])
+
+    def calendar(self) -> Floats:
+        """`[episode, 3]`: the time of year as a sine and a cosine, and the distance from Christmas."""
+        angle = 2 * np.pi / 365.25 * np.array([origin.timetuple().tm_yday for origin in self.origins])
+        days = [(day - date(day.year - (day.month < 7), 12, 25)).days for day in self.origins]
+        return np.stack([np.sin(angle), np.cos(angle), np.array(days) / 182], axis=-1)
+
+
+def windows(panel: Panel, origins: Sequence[date], offsets: Sequence[int]) -> Floats:
+    """`[origin, location, series, offset]`: the weeks at those offsets, missing outside the panel."""
+    rows = np.array([panel.index(origin) for origin in origins], dtype=int)[:, None] + np.array(offsets)
+    padded = np.concatenate([panel.values, np.full((1, *panel.values.shape[1:]), np.nan)], dtype=np.float32)
+    inside = (rows >= 0) & (rows < len(panel.values))
+    return np.ascontiguousarray(np.moveaxis(padded[np.where(inside, rows, -1)], 1, -1))
+
+
+def ceilings(signals: Sequence[Signal]) -> Floats:
+    """The largest possible value, as `[signal, 1]`."""
+    return np.array([[np.inf if signal.is_count else 1] for signal in signals], dtype=np.float32)

@@ -1,0 +1,73 @@
+"""Regressors that scikit-learn fits and plain arrays hold, so a bundle needs no pickle and outlives upgrades."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tapestry_ops.core.arrays import Floats
+
+Regressor = dict[str, NDArray[Any]]
+
+
+def fit_trees(features: Floats, target: Floats, **settings: float | str) -> Regressor:
+    """Boosted trees, with `settings` as for `HistGradientBoostingRegressor`."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    features = np.where(np.isnan(features).all(axis=0), 0, features)
+    model = HistGradientBoostingRegressor(early_stopping=False, **({"random_state": 0} | settings))
+    model.fit(features, target)
+    trees = [tree.nodes for (tree,) in model._predictors]
+    sizes = [len(tree) for tree in trees]
+    roots, nodes = np.cumsum([0, *sizes[:-1]]), np.concatenate(trees)
+    children = np.stack([nodes["left"], nodes["right"]], axis=1) + np.repeat(roots, sizes)[:, None]
+    is_leaf = nodes["is_leaf"].astype(bool)
+    children[is_leaf] = np.flatnonzero(is_leaf)[:, None]
+    return {
+        "roots": roots,
+        "children": children,
+        "feature": nodes["feature_idx"].astype(np.int64),
+        "threshold": nodes["num_threshold"].copy(),
+        "missing_right": nodes["missing_go_to_left"] == 0,
+        "value": nodes["value"] + model._baseline_prediction.item() / len(trees),
+        "depth": np.array([nodes["depth"].max()], dtype=np.int64),
+    }
+
+
+def fit_mlp(features: Floats, target: Floats, seed: int) -> Regressor:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPRegressor
+
+    model = MLPRegressor(hidden_layer_sizes=(64, 64), alpha=0.1, max_iter=30, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(np.nan_to_num(features), target)
+    weights = {f"weight{i}": np.ascontiguousarray(weight) for i, weight in enumerate(model.coefs_)}
+    return weights | {f"bias{i}": bias for i, bias in enumerate(model.intercepts_)}
+
+
+def predict(regressor: Regressor, features: Floats) -> Floats:
+    """One value for each row of `features[..., feature]`."""
+    rows = features.reshape(-1, features.shape[-1])
+    run = _run_trees if "roots" in regressor else _run_mlp
+    return run(regressor, rows).reshape(features.shape[:-1])
+
+
+def _run_trees(trees: Regressor, rows: Floats) -> Floats:
+    """Walk all trees at once. A leaf is its own child, so shallow paths just wait."""
+    starts = np.arange(len(rows))[:, None] * rows.shape[1]
+    node = np.broadcast_to(trees["roots"], (len(rows), len(trees["roots"])))
+    for _ in range(trees["depth"].item()):
+        value = rows.take(starts + trees["feature"].take(node))
+        right = (value > trees["threshold"].take(node)) | (
+            np.isnan(value) & trees["missing_right"].take(node)
+        )
+        node = trees["children"].take(2 * node + right)
+    return np.asarray(trees["value"].take(node).sum(axis=1))
+
+
+def _run_mlp(layers: Regressor, rows: Floats) -> Floats:
+    hidden = np.nan_to_num(rows)
+    for i in range(2):
+        hidden = np.maximum(hidden @ layers[f"weight{i}"] + layers[f"bias{i}"], 0)
+    return np.asarray(hidden @ layers["weight2"] + layers["bias2"])

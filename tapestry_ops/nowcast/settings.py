@@ -1,0 +1,40 @@
+"""The parts of a recipe that say how reports go wrong, and how they are corrected."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tapestry_ops.core.signals import Kind
+
+
+class Section(BaseModel):
+    """A table in an ensemble's file. The defaults are part of every pinned recipe: never change one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ErrorSettings(Section):
+    signals: tuple[Kind, ...] = ("admissions",)
+    strength: float = Field(1.0, ge=0, le=5)
+    random_strength: bool = False
+    copy_missing: bool = False
+    synchronised: bool = False
+    published_donor_season: int | None = None
+
+
+class NowcasterSettings(Section):
+    model: Literal["tree", "neural"] = "tree"
+    pairs: Literal["real", "synthetic"] = "real"
+    l2: float = Field(30.0, ge=0)
+    signals: tuple[Kind, ...] = ("admissions",)
+    weeks: int = Field(2, ge=1, le=8)
+    strength: float = Field(1.0, ge=0, le=2)
+    view: Literal["corrected", "raw", "half"] = "corrected"
+
+
+class HistorySettings(Section):
+    kind: Literal["frozen-corrected", "fresh-raw"] = "frozen-corrected"
+    realisations: int = Field(1, ge=1, le=16)
+    uncorrected_chance: float = Field(0.0, ge=0, le=1)
+    real_report_chance: float = Field(0.0, ge=0, le=1)
+    masking_chance: float = Field(0.0, ge=0, le=1)
