@@ -1,0 +1,129 @@
+"""A loopback stand-in for data.cdc.gov and for Kinsa's file, which can be told to misbehave."""
+
+import gzip
+import json
+import random
+import threading
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+PRELIMINARY, FINAL, NSSP, FLUSURV = "mpgq-jmmr", "ua7e-t2fy", "rdmq-nq56", "kvib-3txy"
+WEDNESDAY = datetime(2026, 1, 7, 17, tzinfo=UTC)
+WEEKS = [date(2026, 1, 3) - timedelta(weeks=back) for back in (3, 2, 1, 0)]
+
+FLUSURV_CSV = b"""\
+Surveillance Network,Age group,Sex,Race/Ethnicity,Site,Weekly Rate,Week Ending Date,Type
+FluSurv-NET,Overall,Overall,Overall,Overall,4.5,2025-12-27 00:00:00,Unadjusted Rate
+FluSurv-NET,Overall,Overall,Overall,Utah,2.5,2025-12-27 00:00:00,Unadjusted Rate
+FluSurv-NET,Overall,Overall,Overall,Utah,9.1,2025-12-27 00:00:00,Age-Adjusted Rate
+FluSurv-NET,Overall,Female,Overall,Overall,9.2,2025-12-27 00:00:00,Unadjusted Rate
+FluSurv-NET,65+ yr,Overall,Overall,Overall,9.3,2025-12-27 00:00:00,Unadjusted Rate
+RSV-NET,Overall,Overall,Overall,Overall,9.4,2025-12-27 00:00:00,Unadjusted Rate
+"""
+
+
+def nhsn_rows(admissions=100, share="0.95"):
+    return [
+        {"weekendingdate": f"{week}T00:00:00.000", "jurisdiction": place}
+        | {f"totalconf{disease}newadm": f"{admissions + i}.0" for disease in ("flu", "c19", "rsv")}
+        | {f"totalconf{disease}newadmperchosprep": share for disease in ("flu", "c19", "rsv")}
+        for week in WEEKS
+        for i, place in enumerate(["AL", "PR", "USA", "GU", "Region 1"])
+    ]
+
+
+def nssp_rows():
+    return [
+        {"week_end": f"{week}T00:00:00.000", "geography": place, "county": county}
+        | {f"percent_visits_{disease}": percent for disease in ("influenza", "covid", "rsv")}
+        for week in WEEKS
+        for place, county, percent in [
+            ("Alabama", "All", "5.21"),
+            ("Alabama", "Autauga", "9.0"),
+            ("United States", "All", "4.0"),
+        ]
+    ]
+
+
+def kinsa_file(days):
+    lines = ["geography,time,kinsa_cough_cold_flu", *(f"00,{day},{value}" for day, value in days)]
+    return gzip.compress("\n".join(lines).encode())
+
+
+class FeedServer(ThreadingHTTPServer):
+    """`fault(request)` may answer a request itself, and then returns True."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Request)
+        self.address = f"http://127.0.0.1:{self.server_port}"
+        self.rows = {PRELIMINARY: nhsn_rows(), FINAL: nhsn_rows(200), NSSP: nssp_rows()}
+        self.updated = dict.fromkeys([PRELIMINARY, NSSP, FLUSURV], WEDNESDAY)
+        self.updated[FINAL] = WEDNESDAY - timedelta(days=5)
+        self.files = {
+            f"/api/views/{FLUSURV}/rows.csv": FLUSURV_CSV,
+            "/kinsa.csv.gz": kinsa_file((date(2025, 12, 28) + timedelta(i), 2) for i in range(9)),
+        }
+        self.largest_page = 1000
+        self.fault = lambda request: False
+        self.requests = []
+        self.closing = threading.Event()
+
+    def page(self, data_set, query):
+        rows = list(self.rows[data_set])
+        if query.get("$where") == "county='All'":
+            rows = [row for row in rows if row["county"] == "All"]
+        if query.get("$order") != ":id":
+            random.Random(len(self.requests)).shuffle(rows)
+        start, size = int(query.get("$offset", 0)), min(int(query.get("$limit", 1000)), self.largest_page)
+        columns = query["$select"].split(",")
+        return [{key: row[key] for key in columns if key in row} for row in rows[start : start + size]]
+
+
+class Request(BaseHTTPRequestHandler):
+    def do_GET(self):
+        parts = urlsplit(self.path)
+        self.route, self.query = parts.path, dict(parse_qsl(parts.query))
+        self.server.requests.append(self)
+        data_set = self.route.rpartition("/")[2].removesuffix(".json")
+        with suppress(ConnectionError):
+            if self.server.fault(self):
+                return
+            if self.route in self.server.files:
+                self.answer(self.server.files[self.route])
+            elif data_set not in self.server.updated:
+                self.answer(b"", 404)
+            elif self.route.startswith("/api/views/"):
+                self.answer(b'{"rowsUpdatedAt": %d}' % self.server.updated[data_set].timestamp())
+            else:
+                self.answer(json.dumps(self.server.page(data_set, self.query)).encode())
+
+    def answer(self, body, status=200, headers=None):
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+        return True
+
+    def drip(self, start):
+        """Never finish, and never fall silent for long enough to trip a socket's time-out."""
+        self.wfile.write(start)
+        while not self.server.closing.wait(0.05):
+            self.wfile.write(b"x")
+        return True
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def feed_server():
+    with FeedServer() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
