@@ -15,7 +15,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from tapestry_ops.core.signals import COVARIATES, Covariate, Disease
 from tapestry_ops.core.weeks import saturday_of, usual_deadline
@@ -99,6 +98,13 @@ class HubSettings(_Table):
     models: dict[Abbreviation, ModelSettings] = Field(min_length=1)
     """In the order written. The first is the default."""
 
+    @field_validator("models")
+    @classmethod
+    def _distinct_folders(cls, models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
+        if len({name.lower() for name in models}) < len(models):
+            raise ValueError("Two model names differ only in case. Rename one")
+        return models
+
     @field_validator("extensions")
     @classmethod
     def _soon_after_the_deadline(cls, extensions: dict[date, date]) -> dict[date, date]:
@@ -144,17 +150,7 @@ class SendSettings(_Table):
     """Whether a fallback forecast may be sent automatically too."""
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="TAPESTRY_",
-        env_nested_delimiter="__",
-        env_ignore_empty=True,
-        extra="forbid",
-        frozen=True,
-        str_strip_whitespace=True,
-        hide_input_in_errors=True,
-    )
-
+class Settings(_Table):
     format: int = FORMAT
     team: Abbreviation
     offline: bool = False
@@ -168,18 +164,6 @@ class Settings(BaseSettings):
     slurm: SlurmSettings | None = None
     feeds: FeedSettings = FeedSettings()
     hubs: dict[HubName, HubSettings] = Field(min_length=1)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """`load_settings` lays the environment over the file itself, to keep the models' order and case."""
-        return (init_settings,)
 
     @model_validator(mode="after")
     def _outputs_fit_their_hub(self) -> Self:

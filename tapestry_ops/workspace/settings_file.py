@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import EnvSettingsSource, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.workspace.settings import FORMAT, Settings
@@ -20,9 +20,24 @@ _PREFIX = "TAPESTRY_"
 _LARGEST_FILE = 1_000_000
 
 
+class _Variables(Settings, BaseSettings):
+    """How the settings are spelled in the environment."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
+
+
 def load_settings(path: Path) -> Settings:
-    """The file's settings under those of the environment, with every local path made absolute."""
-    written, overrides = _read(path), _environment()
+    if path.stat().st_size > _LARGEST_FILE:
+        raise UsageError(f"{path} is over 1 MB, so it is no settings file. Restore it from a backup.")
+    try:
+        return parse_settings(path.read_text(encoding="utf-8-sig"), path)
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+
+
+def parse_settings(text: str, path: Path) -> Settings:
+    """The settings of the file at `path` under those of the environment, with local paths made absolute."""
+    written, overrides = _tables(text, path), _environment()
     version = written.get("format", FORMAT)
     if isinstance(version, int) and version > FORMAT:
         raise UsageError(
@@ -41,13 +56,13 @@ def is_address(source: str) -> bool:
     return re.match(r"[^/\\]{2,}:", source) is not None
 
 
-def _read(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise UsageError(f"{path} is over 1 MB, so it is no settings file. Restore it from a backup.")
+def is_remote(source: str) -> bool:
+    return is_address(source) and not source.startswith("file://")
+
+
+def _tables(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, paths need forward slashes, "
@@ -64,10 +79,10 @@ def _environment() -> dict[str, Any]:
             for close in get_close_matches(name, known, n=1, cutoff=0.9):
                 raise UsageError(f"The variable {variable} is no setting. Did you mean {close}?")
     try:
-        return EnvSettingsSource(Settings)()
+        return EnvSettingsSource(_Variables)()
     except SettingsError as error:
         raise UsageError(
-            f'A {_PREFIX} variable cannot be read ({error}). Write a list or a table as JSON, like ["a", "b"].'
+            f'A {_PREFIX} variable cannot be read ({error}). Write a list or table as JSON, like ["a", "b"].'
         ) from None
 
 

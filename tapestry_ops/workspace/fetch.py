@@ -1,0 +1,176 @@
+"""Bringing the archive up to date from every source. One source's failure never stops another."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS, Signal
+from tapestry_ops.data.feeds import live
+from tapestry_ops.data.feeds.fluview import SOURCE as FLUVIEW
+from tapestry_ops.data.feeds.fluview import fluview_releases
+from tapestry_ops.data.feeds.web import Client, Download
+from tapestry_ops.data.hub_feed import fetch_hub
+from tapestry_ops.data.release import AddReport, Release
+from tapestry_ops.workspace.metadata import write_templates
+from tapestry_ops.workspace.settings_file import FILE_NAME, is_remote
+from tapestry_ops.workspace.workspace import Hub, Workspace
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one source gave: a hub (by its name in the settings) or a feed."""
+
+    source: str
+    archived: AddReport = field(default_factory=AddReport)
+    series: tuple[str, ...] = ()
+    """The series of a feed whose current release has been read, now or before."""
+    error: str | None = None
+
+    def __str__(self) -> str:
+        if self.error:
+            return f"{self.source}: failed. {self.error}"
+        if not (self.archived.added or self.archived.quarantined):
+            return f"{self.source}: nothing new"
+        quarantined = (f"  quarantined: {release}" for release in self.archived.quarantined)
+        return "\n".join([f"{self.source}: {self.archived}", *quarantined])
+
+
+@dataclass(frozen=True)
+class FetchReport:
+    outcomes: list[Outcome]
+    unserved: list[str]
+    """The hubs whose data could come from nowhere, or whose local folder is no hub."""
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.error]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.outcomes))
+
+
+@dataclass(frozen=True)
+class _Poll:
+    """A feed on its way. The download gives None if the archive already has its current releases."""
+
+    source: str
+    series: tuple[str, ...]
+    download: Download[list[Release] | None]
+    versioned: bool = False
+
+
+def fetch(workspace: Workspace, hubs: Sequence[Hub | str] | None = None) -> FetchReport:
+    """Fetch these hubs (all, unless given) and the feeds of their diseases, which download meanwhile."""
+    names = workspace.hubs if hubs is None else [hub if isinstance(hub, str) else hub.name for hub in hubs]
+    chosen = [workspace.hub(name) for name in names]
+    polls = [*_poll_live_feeds(workspace, chosen), *_poll_fluview(workspace)]
+    from_hubs = [_fetch_hub(workspace, hub) for hub in chosen]
+    from_feeds = [_archive(workspace, poll) for poll in polls]
+    fed = {SIGNALS[series].disease for feed in from_feeds for series in feed.series if series in SIGNALS}
+    unserved = [
+        hub.name
+        for hub, outcome in zip(chosen, from_hubs, strict=True)
+        if outcome.error and not (hub.disease in fed and is_remote(hub.settings.source))
+    ]
+    return FetchReport(from_hubs + from_feeds, unserved)
+
+
+def ensure_fluview(workspace: Workspace) -> None:
+    """Make sure that the archive has the ILI and positivity histories, or say how to get them."""
+    if not _has_fluview(workspace):
+        workspace.archive.add(
+            Download(partial(_read_fluview, workspace), workspace.settings.feeds.limit_seconds).result()
+        )
+
+
+def _fetch_hub(workspace: Workspace, hub: Hub) -> Outcome:
+    logger.info("Fetching %s", hub.name)
+    try:
+        hub.repository.update()
+        archived = fetch_hub(hub.repository, workspace.archive)
+        if hub.repository.disease != hub.disease:
+            raise TapestryError(
+                f"Its source is a hub for {hub.repository.disease}, not for {hub.disease}. "
+                f"Correct hubs.{hub.name}.source in {FILE_NAME}."
+            )
+        for path in write_templates(workspace, hub):
+            logger.info("Wrote %s. Fill it in before you submit.", path.relative_to(workspace.root))
+    except TapestryError as error:
+        return Outcome(hub.name, error=str(error))
+    return Outcome(hub.name, archived)
+
+
+def _poll_live_feeds(workspace: Workspace, hubs: Sequence[Hub]) -> list[_Poll]:
+    if workspace.settings.offline:
+        return []
+    feeds, diseases = workspace.settings.feeds, [hub.disease for hub in hubs]
+    polls = [
+        _poll_cdc(
+            workspace, feed, tuple(Signal(disease, kind).name for disease in diseases), feeds.limit_seconds
+        )
+        for feed, kind in live.SIGNAL_FEEDS.items()
+    ]
+    optional, limit = feeds.optional if "flu" in diseases else [], feeds.optional_limit_seconds
+    if "kinsa" in optional:
+        client = Client(feeds.timeout_seconds, limit, feeds.retries)
+        polls.append(
+            _Poll("kinsa", ("kinsa",), Download(partial(live.poll_kinsa, client, feeds.kinsa), limit))
+        )
+    if "flusurv" in optional:
+        polls.append(_poll_cdc(workspace, live.FLUSURV, ("flusurv",), limit))
+    return polls
+
+
+def _poll_cdc(workspace: Workspace, feed: live.CdcFeed, series: tuple[str, ...], limit: float) -> _Poll:
+    feeds, origins = workspace.settings.feeds, workspace.archive.origins()
+    client = Client(
+        feeds.timeout_seconds, limit, feeds.retries, feeds.token and feeds.token.get_secret_value()
+    )
+
+    def is_held(published: datetime) -> bool:
+        return all(_origin(feed.name, name, published) in origins for name in series)
+
+    return _Poll(feed.name, series, Download(partial(feed.poll, client, feeds.cdc, is_held), limit), True)
+
+
+def _origin(source: str, series: str, published: datetime) -> str:
+    return f"{source}:{series}:{published.timestamp():.0f}"
+
+
+def _poll_fluview(workspace: Workspace) -> list[_Poll]:
+    """Offline and with no folder it is left until training asks for it, which many ensembles never do."""
+    settings = workspace.settings
+    if _has_fluview(workspace) or (settings.offline and not settings.fluview):
+        return []
+    limit = settings.feeds.optional_limit_seconds
+    return [_Poll(FLUVIEW, (ILI, POSITIVITY), Download(partial(_read_fluview, workspace), limit))]
+
+
+def _has_fluview(workspace: Workspace) -> bool:
+    return {ILI, POSITIVITY} <= {release.series for release in workspace.archive.releases()}
+
+
+def _read_fluview(workspace: Workspace) -> list[Release]:
+    settings = workspace.settings
+    return fluview_releases(
+        settings.fluview, workspace.cache / FLUVIEW, settings.offline, settings.feeds.fluview
+    )
+
+
+def _archive(workspace: Workspace, poll: _Poll) -> Outcome:
+    try:
+        found = poll.download.result()
+    except TapestryError as error:
+        return Outcome(poll.source, error=str(error))
+    if found is None:
+        return Outcome(poll.source, series=poll.series)
+    releases = [release for release in found if release.series in poll.series]
+    origins = [_origin(poll.source, new.series, new.published) for new in releases if poll.versioned]
+    archived, stated = workspace.archive.add(releases, origins), tuple(release.series for release in releases)
+    lacking = ", ".join(name for name in poll.series if name not in stated)
+    return Outcome(poll.source, archived, stated, f"It has no values of {lacking}." if lacking else None)
