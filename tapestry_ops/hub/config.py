@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -180,7 +180,7 @@ class HubConfig(_Tasks, _Admin):
     directory: Path
 
     @classmethod
-    def load(cls, hub_dir: Path) -> Self:
+    def load(cls, hub_dir: Path) -> "HubConfig":
         tasks, admin = _read(hub_dir, "tasks.json", _Tasks), _read(hub_dir, "admin.json", _Admin)
         return cls.model_construct(directory=hub_dir, **dict(tasks), **dict(admin))
 

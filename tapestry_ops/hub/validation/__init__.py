@@ -1,0 +1,41 @@
+"""The hubverse's submission checks, for any hub, and a few stricter ones of our own."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tapestry_ops.core.errors import UsageError
+from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.validation.metadata import check_metadata, is_metadata
+from tapestry_ops.hub.validation.results import Check, as_checks
+from tapestry_ops.hub.validation.sequence import check_forecast
+
+__all__ = ["Check", "validate"]
+
+
+def validate(
+    file: str | Path,
+    hub: str | Path | None = None,
+    *,
+    ignore_window: bool = False,
+    strict: bool = False,
+    now: datetime | None = None,
+) -> list[Check]:
+    """Check a forecast or metadata file against `hub`, by default the hub that holds it.
+
+    A fault in the file is a result, never an exception. The stricter checks warn unless `strict` is set.
+    """
+    path = Path(os.path.normpath(Path(file).absolute()))
+    config = HubConfig.load(_hub_holding(path) if hub is None else Path(hub))
+    if is_metadata(path):
+        outcomes = check_metadata(path, config)
+    else:
+        outcomes = check_forecast(path, config, None if ignore_window else now or datetime.now(UTC))
+    return as_checks(file, outcomes, strict)
+
+
+def _hub_holding(path: Path) -> Path:
+    for folder in path.parents:
+        if (folder / "hub-config" / "tasks.json").is_file():
+            return folder
+    raise UsageError(f"{path} is not inside a hub. Name your clone of the hub with --hub DIR.")
