@@ -45,7 +45,7 @@ def typical_levels(units: Floats, locations: Sequence[str]) -> Floats:
 
 
 def estimate(units: Floats, typical: Floats) -> Floats:
-    """A value for every cell that has none, carried from the location's nearest report. NaN if no size is known."""
+    """A value for every cell, carried from the location's nearest report. NaN where no size is known."""
     departure = to_level(units) - typical
     other = _OTHER_SIGNAL_WEIGHT * carry(departure, empty=0)[..., ::-1]
     return to_units(typical + other + carry(departure - other, empty=0))

@@ -1,25 +1,27 @@
-"""The steps of screening, in order: the user's corrections, false zeros, suspects, gaps, then the US total."""
+"""The steps of screening, in order: false zeros, the user's corrections, suspects, gaps and the US total."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tapestry_ops.core.arrays import Bools, Floats, observed_mean
+from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS, Signal, signals_of
 from tapestry_ops.data.corrections import Corrections
 from tapestry_ops.data.screening.estimates import ADMISSIONS, ED, NEWEST, estimate, typical_levels
 from tapestry_ops.data.screening.flags import Flag, FlagKind, make_flag
+from tapestry_ops.data.screening.nation import national_shift
 from tapestry_ops.data.screening.suspects import find_suspects, reporting_share
 from tapestry_ops.data.screening.zeros import false_zeros
 
 _VARIANCE_PER_WEEK = 0.7
 """What each estimated week adds to a forecast's variance, as a share of the usual."""
 _BY_USER = ("set", "set aside", "kept")
-_ALL_ED_VISITS = 10_000
+_CEILINGS = (np.inf, 10_000)
+"""In units: a share of visits cannot pass 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,7 @@ class _Cells:
     reported: Floats
     used: Floats
     kinds: NDArray[np.str_]
+    typical: Floats = field(init=False)
 
     @classmethod
     def of(cls, panel: Panel, corrections: Corrections | None) -> Self:
@@ -75,6 +78,7 @@ class _Cells:
         zeros[..., ED] = false_zeros(reported[..., ED])
         cells.set_aside(zeros, "false zero")
         cells.correct(corrections or Corrections())
+        cells.typical = typical_levels(cells.used, panel.locations)
         return cells
 
     @property
@@ -97,8 +101,7 @@ class _Cells:
                 self.used[cell] = self.reported[cell] if entry.action == "keep" else entry.value / signal.unit
 
     def set_aside_suspects(self, locations: Bools) -> bool:
-        typical = typical_levels(self.used, self.panel.locations)
-        partial, spike = find_suspects(self.used, typical, self.trusted | ~locations[:, None])
+        partial, spike = find_suspects(self.used, self.typical, self.trusted | ~locations[:, None])
         self.set_aside(partial, "partial")
         self.set_aside(spike, "spike")
         return bool((partial | spike).any())
@@ -109,47 +112,34 @@ class _Cells:
         low = ~np.isnan(share) & (kinds == "") & (np.array(self.panel.locations) != US)
         others = self.used.copy()
         others[low, ADMISSIONS] = np.nan
-        expected = estimate(others, typical_levels(others, self.panel.locations))[..., ADMISSIONS]
+        self.typical = typical_levels(others, self.panel.locations)
+        expected = estimate(others, self.typical)[..., ADMISSIONS]
         scaled = np.divide(admissions, share, out=expected.copy(), where=share > 0)
         raised = np.minimum(scaled, expected).round()
         low &= raised > admissions
         admissions[low], kinds[low] = raised[low], "partial"
 
     def fill_gaps(self) -> None:
-        """Complete each series that lacks one of its newest weeks."""
+        """Complete each series that lacks one of its newest weeks, and each cell that the user set aside."""
         left_missing = self.unreleased.all(2, keepdims=True).repeat(2, axis=2)
         # Until 2025 ED always came a week after admissions, and the models are used to that.
         left_missing[-1, :, ED] |= self.unreleased[-1, :, ED] & ~self.unreleased[-2:, :, ED].all(0)
-        gaps = np.isnan(self.used) & ~left_missing
-        gaps &= gaps[-NEWEST:].any(0)
+        gaps = np.isnan(self.used) & ~left_missing & ~self.trusted
+        gaps &= gaps[-NEWEST:].any(0) | (self.kinds == "set aside")
         absent = np.isnan(self.used).all(0)
-        estimates = estimate(self.used, typical_levels(self.used, self.panel.locations))
-        self.used[gaps] = np.minimum(estimates, [np.inf, _ALL_ED_VISITS])[gaps]
+        estimates = estimate(self.used, self.typical)
+        self.used[gaps] = np.minimum(estimates, _CEILINGS)[gaps]
         self.kinds[gaps & (self.kinds == "")] = "missing"
         self.kinds[gaps & absent] = "absent"
         self.kinds[self.unreleased & ~self.trusted] = "late"
 
     def adjust_nation(self) -> None:
-        """Pass the changes to the states on to the US value, which was made from their reports."""
         if US not in self.panel.locations:
             return
         nation = self.panel.locations.index(US)
-        change = np.delete(self.used - self.reported, nation, axis=1)
-        used, reported = (np.delete(v[..., ADMISSIONS], nation, axis=1) for v in (self.used, self.reported))
-        total = self.reported[:, nation, ADMISSIONS]
-
-        # A state with no report may be in the total all the same, so add only what the total lacks.
-        unreported = np.nansum(np.where(np.isnan(reported), used, 0), 1)
-        lacking = np.clip(unreported - (total - np.nansum(reported, 1)), 0, unreported)
-        admissions = np.nansum(change[..., ADMISSIONS], 1) + lacking
-        # A state that sent no visits is in neither part of the national share.
-        change[np.delete(self.reported[..., ED], nation, axis=1) == 0, ED] = 0
-        weights = observed_mean(used, 0) / np.fmax(observed_mean(total, 0), 1)
-        ed = np.nansum(change[..., ED] * weights, 1)
-
-        shift = np.stack([admissions, ed], axis=-1).round()
+        shift = national_shift(self.reported, self.used, nation)
         moved = (np.abs(shift) > 0) & (self.kinds[:, nation] == "")
-        self.used[:, nation][moved] = np.maximum(self.used[:, nation] + shift, 0)[moved]
+        self.used[:, nation][moved] = np.clip(self.used[:, nation] + shift, 0, _CEILINGS)[moved]
         self.kinds[:, nation][moved] = "total"
 
     def result(self) -> Screened:
@@ -165,7 +155,7 @@ class _Cells:
         return Screened(panel, flags, self._widening()[:, held])
 
     def _flags(self, column: int, screened: Panel) -> list[Flag]:
-        """A flag for each correction, and for the latest of each kind of finding in a location's newest weeks."""
+        """A flag for each correction, and for each finding in the newest weeks. A gap is flagged once."""
         name, kinds = self.signals[column].name, self.kinds[..., column]
         shown = np.isin(kinds, _BY_USER)
         shown[-NEWEST:] |= kinds[-NEWEST:] != ""
@@ -203,5 +193,5 @@ def _aligned(source: Panel, panel: Panel, series: str) -> Floats:
     if series not in source.series:
         return np.full(panel.values.shape[:2], np.nan)
     values = source.between(panel.first_week, panel.last_week)[series]
-    columns = [source.locations.index(code) for code in panel.locations]
-    return values[:, columns]
+    columns = np.array([source.locations.index(c) if c in source.locations else -1 for c in panel.locations])
+    return np.where(columns >= 0, values[:, columns], np.nan)

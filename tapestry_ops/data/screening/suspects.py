@@ -14,7 +14,7 @@ _LOW_COVERAGE = 0.8
 
 
 def find_suspects(units: Floats, typical: Floats, trusted: Bools) -> tuple[Bools, Bools]:
-    """The partial reports and the spikes among the newest weeks. A suspect is no evidence for a later week."""
+    """The newest weeks' partial reports and spikes. A suspect is no evidence for a later week."""
     reported = to_level(units)
     believed = reported.copy()
     partial, spike = np.zeros((2, *units.shape), bool)
@@ -33,7 +33,7 @@ def find_suspects(units: Floats, typical: Floats, trusted: Bools) -> tuple[Bools
 
 
 def reporting_share(coverage: Floats) -> Floats:
-    """`coverage[week, location]` as a share of its usual value, in the newest weeks where it is low, or NaN."""
+    """`coverage[week, location]` as a share of its usual value where it has just fallen, and elsewhere NaN."""
     share = np.full(coverage.shape, np.nan)
     if len(coverage) > NEWEST:
         usual = observed_median(coverage[-NEWEST - _USUAL_COVERAGE_WEEKS : -NEWEST], 0)
