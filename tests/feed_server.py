@@ -60,7 +60,7 @@ class FeedServer(ThreadingHTTPServer):
         self.address = f"http://127.0.0.1:{self.server_port}"
         self.rows = {PRELIMINARY: nhsn_rows(), FINAL: nhsn_rows(200), NSSP: nssp_rows()}
         self.updated = dict.fromkeys([PRELIMINARY, NSSP, FLUSURV], WEDNESDAY)
-        self.updated[FINAL] = WEDNESDAY - timedelta(days=5)
+        self.updated[FINAL] = WEDNESDAY - timedelta(days=2)
         self.files = {
             f"/api/views/{FLUSURV}/rows.csv": FLUSURV_CSV,
             "/kinsa.csv.gz": kinsa_file((date(2025, 12, 28) + timedelta(i), 2) for i in range(9)),

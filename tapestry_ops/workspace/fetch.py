@@ -28,16 +28,14 @@ class Outcome:
     source: str
     archived: AddReport = field(default_factory=AddReport)
     series: tuple[str, ...] = ()
-    """The series of a feed whose current release has been read, now or before."""
+    """The series of a feed whose current release is sound and in the archive."""
     error: str | None = None
 
     def __str__(self) -> str:
-        if self.error:
-            return f"{self.source}: failed. {self.error}"
-        if not (self.archived.added or self.archived.quarantined):
-            return f"{self.source}: nothing new"
+        news = self.archived if self.archived.added or self.archived.quarantined else "nothing new"
+        summary = f"failed. {self.error}" if self.error else news
         quarantined = (f"  quarantined: {release}" for release in self.archived.quarantined)
-        return "\n".join([f"{self.source}: {self.archived}", *quarantined])
+        return "\n".join([f"{self.source}: {summary}", *quarantined])
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,7 @@ class _Poll:
     series: tuple[str, ...]
     download: Download[list[Release] | None]
     versioned: bool = False
+    """Whether the feed says when it last changed, so that the archive can note what has been read."""
 
 
 def fetch(workspace: Workspace, hubs: Sequence[Hub | str] | None = None) -> FetchReport:
@@ -98,10 +97,10 @@ def _fetch_hub(workspace: Workspace, hub: Hub) -> Outcome:
                 f"Its source is a hub for {hub.repository.disease}, not for {hub.disease}. "
                 f"Correct hubs.{hub.name}.source in {FILE_NAME}."
             )
-        for path in write_templates(workspace, hub):
-            logger.info("Wrote %s. Fill it in before you submit.", path.relative_to(workspace.root))
     except TapestryError as error:
         return Outcome(hub.name, error=str(error))
+    for path in write_templates(workspace, hub):
+        logger.info("Wrote %s. Fill it in before you submit.", path.relative_to(workspace.root))
     return Outcome(hub.name, archived)
 
 
@@ -127,10 +126,9 @@ def _poll_live_feeds(workspace: Workspace, hubs: Sequence[Hub]) -> list[_Poll]:
 
 
 def _poll_cdc(workspace: Workspace, feed: live.CdcFeed, series: tuple[str, ...], limit: float) -> _Poll:
-    feeds, origins = workspace.settings.feeds, workspace.archive.origins()
-    client = Client(
-        feeds.timeout_seconds, limit, feeds.retries, feeds.token and feeds.token.get_secret_value()
-    )
+    feeds, origins = workspace.settings.feeds, workspace.archive.origins() - _quarantined(workspace)
+    token = feeds.token.get_secret_value() if feeds.token else None
+    client = Client(feeds.timeout_seconds, limit, feeds.retries, token)
 
     def is_held(published: datetime) -> bool:
         return all(_origin(feed.name, name, published) in origins for name in series)
@@ -140,6 +138,10 @@ def _poll_cdc(workspace: Workspace, feed: live.CdcFeed, series: tuple[str, ...],
 
 def _origin(source: str, series: str, published: datetime) -> str:
     return f"{source}:{series}:{published.timestamp():.0f}"
+
+
+def _quarantined(workspace: Workspace) -> set[str]:
+    return {_origin(bad.source, bad.series, bad.published) for bad in workspace.archive.quarantined()}
 
 
 def _poll_fluview(workspace: Workspace) -> list[_Poll]:
@@ -170,7 +172,12 @@ def _archive(workspace: Workspace, poll: _Poll) -> Outcome:
     if found is None:
         return Outcome(poll.source, series=poll.series)
     releases = [release for release in found if release.series in poll.series]
-    origins = [_origin(poll.source, new.series, new.published) for new in releases if poll.versioned]
-    archived, stated = workspace.archive.add(releases, origins), tuple(release.series for release in releases)
-    lacking = ", ".join(name for name in poll.series if name not in stated)
-    return Outcome(poll.source, archived, stated, f"It has no values of {lacking}." if lacking else None)
+    origins = {
+        release.series: _origin(poll.source, release.series, release.published) for release in releases
+    }
+    archived = workspace.archive.add(releases, origins.values() if poll.versioned else ())
+    broken = _quarantined(workspace)
+    sound = tuple(series for series, origin in origins.items() if origin not in broken)
+    lacking = ", ".join(series for series in poll.series if series not in sound)
+    problem = f"It has no usable release of {lacking}. Try again later." if lacking else None
+    return Outcome(poll.source, archived, sound, problem)

@@ -1,6 +1,7 @@
 """Model metadata: the hub's file where the model is registered, and otherwise a template to fill in."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,8 @@ PLACEHOLDER = "TODO"
 _FOLDER = "model-metadata"
 _DESIGNATED_MODELS = 2
 _HEADER = "# Fill in the placeholders and check the rest. The hub publishes this file.\n"
+
+logger = logging.getLogger(__name__)
 
 
 def metadata_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
@@ -37,7 +40,8 @@ def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
     try:
         schema = json.loads(schema_path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        raise TapestryError(f"{schema_path} is not valid JSON ({error}). Fetch again later.") from error
+        logger.warning("No metadata template is written while %s is not valid JSON (%s).", schema_path, error)
+        return []
     team = workspace.settings.team
     paths = [workspace.submissions(hub) / _FOLDER / f"{team}-{model}.yml" for model in models]
     for model, path in zip(models, paths, strict=True):

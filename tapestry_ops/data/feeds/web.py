@@ -30,7 +30,7 @@ class FeedError(TapestryError):
 class _Session(requests.Session):
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
         """requests drops only `Authorization` on a redirect to another host."""
-        super().rebuild_auth(prepared_request, response)
+        super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
         if urlsplit(response.url)[:2] != urlsplit(prepared_request.url or "")[:2]:
             prepared_request.headers.pop(_TOKEN_HEADER, None)
 
