@@ -10,7 +10,7 @@ import numpy as np
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import ILI, Covariate, signals_of
+from tapestry_ops.core.signals import ILI, SIGNALS, Covariate, signals_of
 from tapestry_ops.core.weeks import WEEK, deadline_on, saturday_of, season_of, season_start, usual_deadline
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.release import ReleaseInfo
@@ -47,6 +47,14 @@ class RoundData:
     """Of the newest 12 weeks: ED stand-ins under `prospective`, and final-value fills under `published`."""
     releases: tuple[ReleaseInfo, ...]
     """The newest release of each series and source."""
+
+    @property
+    def newest_weeks(self) -> dict[str, date | None]:
+        """For each signal, the newest week that at least half of the locations report."""
+        weeks, names = np.array(self.panel.weeks), [name for name in self.panel.series if name in SIGNALS]
+        return {
+            name: max(weeks[np.isnan(self.panel[name]).mean(axis=1) <= 0.5], default=None) for name in names
+        }
 
 
 class Evidence:

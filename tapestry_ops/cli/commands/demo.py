@@ -1,0 +1,15 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    out: Annotated[Path, typer.Option(help="A new folder for the demo's files.")] = Path("demo"),
+) -> None:
+    """Go from fetch to a valid file, offline, on a simulated hub."""
+    from tapestry_ops.weekly.demo import run_demo
+
+    for path in run_demo(out):
+        print(path)
+    typer.echo("The data are simulated, so this says nothing about accuracy.", err=True)

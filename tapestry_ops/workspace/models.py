@@ -1,0 +1,64 @@
+"""The team's models: which ensemble stands behind each name in a hub."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from tapestry_ops.core.errors import UsageError
+from tapestry_ops.ensemble.spec import Ensemble, load_ensemble
+from tapestry_ops.workspace.settings import Output
+from tapestry_ops.workspace.workspace import Hub, Workspace
+
+
+@dataclass(frozen=True)
+class Model:
+    team: str
+    name: str
+    ensemble: Ensemble
+    outputs: tuple[Output, ...] = ("admissions", "ed")
+    shadow: bool = False
+    in_settings: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.team}-{self.name}"
+
+    def file_in(self, out: Path, reference_date: date) -> Path:
+        return out / "model-output" / self.id / f"{reference_date}-{self.id}.csv"
+
+    def provenance_in(self, out: Path, reference_date: date) -> Path:
+        return out / "provenance" / self.id / f"{reference_date}-{self.id}.json"
+
+
+def find_ensemble(workspace: Workspace, name: str) -> Ensemble:
+    own = workspace.root / name
+    return load_ensemble(own if own.is_file() and not Path(name).is_file() else name, [workspace.ensembles])
+
+
+def hub_for(workspace: Workspace, ensemble: Ensemble) -> Hub:
+    for hub in workspace.hubs.values():
+        if hub.disease == ensemble.disease:
+            return hub
+    raise UsageError(
+        f"{ensemble.name} forecasts {ensemble.disease}, and this workspace has no hub for that. "
+        "Add one to tapestry.toml."
+    )
+
+
+def models_of(workspace: Workspace, hub: Hub, reference_date: date) -> list[Model]:
+    """The hub's models in the settings, each with the ensemble that serves that round."""
+    team = workspace.settings.team
+    return [
+        Model(team, name, find_ensemble(workspace, model.ensemble), tuple(model.outputs), model.shadow, True)
+        for name, model in hub.settings.models.items()
+    ]
+
+
+def model_for(workspace: Workspace, hub: Hub, reference_date: date, ensemble: Ensemble | None) -> Model:
+    """The model that has this ensemble (the first, if none is given), or else a trial named after it."""
+    for model in models_of(workspace, hub, reference_date):
+        if ensemble is None or model.ensemble == ensemble:
+            return model
+    assert ensemble is not None
+    return Model(workspace.settings.team, re.sub(r"\W", "_", ensemble.name, flags=re.ASCII)[:16], ensemble)

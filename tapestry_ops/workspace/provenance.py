@@ -1,0 +1,54 @@
+"""The record that is written beside every forecast file."""
+
+from datetime import date
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.ensemble.manifest import Manifest, ReleaseEntry
+
+Kind = Literal["live", "replay", "trial"]
+
+
+class Provenance(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    hub: str
+    model_id: str
+    reference_date: date
+    kind: Kind
+    """Only a live forecast, made with every seed while its round is open, may be submitted."""
+    protocol: Literal["prospective"] = "prospective"
+    made: AwareDatetime
+    deadline: AwareDatetime
+    version: str
+    file_sha256: str
+    rows: int
+    outputs: tuple[str, ...]
+    ensemble: str
+    releases: tuple[ReleaseEntry, ...]
+    """The newest release of each series and source among the inputs."""
+    inputs_sha256: str
+    newest_weeks: dict[str, date | None]
+    stand_in_cells: int
+    fallback: str | None
+    flags: tuple[str, ...]
+    notes: tuple[str, ...]
+    bundle: Manifest | None
+    """None for a baseline forecast."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"]
+            raise TapestryError(f"{path} is not a provenance record ({problem}). Forecast again.") from None
+
+    def summary(self) -> str:
+        members = f"{len(self.bundle.members)} members of {self.ensemble}" if self.bundle else "the baseline"
+        seeds = f", seeds {' '.join(map(str, self.bundle.seeds))}" if self.bundle else ""
+        return (
+            f"{self.model_id}, {self.reference_date}: {self.rows:,} rows from {members} ({self.kind}{seeds})"
+        )
