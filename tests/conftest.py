@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -37,3 +38,70 @@ def real_hubs(real_data, tmp_path_factory):
     for name, path in hubs.items():
         subprocess.run(["git", "clone", "-q", real_data / "hubs" / f"{name}.bundle", path], check=True)
     return hubs
+
+
+TINY = """
+extends = "demo"
+seeds = [1, 2]
+backtest_seeds = [1, 2, 3, 4, 5]
+
+[recipes.A]
+network.width = 8
+training = { epochs = 12, rate = 0.01 }
+histories.kind = "fresh-raw"
+
+[recipes.B]
+network.width = 8
+training = { epochs = 12, rate = 0.01 }
+nowcaster = { pairs = "real", weeks = 1 }
+"""
+
+
+@pytest.fixture(scope="session")
+def _prepared(tmp_path_factory):
+    from tapestry_ops.weekly.demo import create_demo_workspace
+    from tapestry_ops.workspace.fetch import fetch
+    from tapestry_ops.workspace.forecaster import Forecaster
+    from tapestry_ops.workspace.models import find_ensemble
+    from tapestry_ops.workspace.workspace import Workspace
+
+    root = tmp_path_factory.mktemp("prepared")
+    _, simulated = create_demo_workspace(root)
+    settings = root / "tapestry.toml"
+    settings.write_text(settings.read_text().replace('ensemble = "demo"', 'ensemble = "tiny"'))
+    (root / "ensembles").mkdir()
+    (root / "ensembles" / "tiny.toml").write_text(TINY)
+    workspace = Workspace.open(root)
+    fetch(workspace)
+    forecaster = Forecaster(workspace, workspace.hub("flusight"), find_ensemble(workspace, "tiny"))
+    forecaster.train([forecaster.round_of_week(simulated.last_round)])
+    return root
+
+
+@pytest.fixture
+def workspace(_prepared, tmp_path, monkeypatch):
+    """A private copy of the demo's workspace, as the current folder.
+
+    Its simulated hub ends with the round of 2026-01-10. It is fetched, and its model Demo-Small has the
+    ensemble `tiny`, fitted for 2025-26.
+    """
+    from tapestry_ops.workspace.workspace import Workspace
+
+    root = shutil.copytree(_prepared, tmp_path / "workspace", symlinks=True)
+    monkeypatch.chdir(root)
+    return Workspace.open(root)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Call the command line in this process. Returns the exit status, stdout and stderr."""
+    from tapestry_ops.cli.main import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["tapestry-ops", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return call
