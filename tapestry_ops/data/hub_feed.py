@@ -74,6 +74,8 @@ def _read_csv(content: bytes) -> pd.DataFrame:
 
 
 def _read_time_series(version: Version, content: bytes) -> list[Release]:
+    """A target or a location that the hub adds must not keep us from reading those that we know."""
     table = read_parquet(content, f"The hub's {TIME_SERIES}")
     table = table[table["target"].isin(SIGNALS)]
+    table["location"] = table["location"].map(lambda text: location_code(text) or "")
     return split_releases(table, HUB, version.commit[:12]) if len(table) else []

@@ -1,15 +1,17 @@
 """Sorting offered releases into those already held, those to quarantine and those to keep."""
 
 import hashlib
-import uuid
 from collections import defaultdict
-from datetime import UTC
+from datetime import UTC, timedelta
 from pathlib import Path
 
 from tapestry_ops.data.catalogue import Catalogue, Entry
 from tapestry_ops.data.cells import Cells, read_cells, stated_cells, to_date, write_cells
-from tapestry_ops.data.quarantine import COMPARED_FOR, find_fault
+from tapestry_ops.data.quarantine import find_fault
 from tapestry_ops.data.release import DATED_SOURCES, AddReport, Quarantined, Release, ReleaseInfo
+
+_LASTING_AFTER = timedelta(days=10)
+"""A feed that has contradicted its own history for this long has been redefined, and is believed again."""
 
 
 class CellStore:
@@ -33,7 +35,7 @@ class Intake:
         self._catalogue = catalogue
         self._folder = folder
         self._store = CellStore(folder)
-        self._batch = uuid.uuid4().hex[:12]
+        self._files: dict[str, str] = {}
         self._unwritten: dict[str, dict[str, Cells]] = defaultdict(dict)
         self._ids = {entry.info.id for entry in catalogue.entries} | {bad.id for bad in catalogue.quarantined}
 
@@ -43,13 +45,14 @@ class Intake:
         cells, dropped = stated_cells(release.table)
         content = cells.digest()
         identity = _identity(release, content)
-        previous = self._previous(release)
-        if identity in self._ids or (release.source not in DATED_SOURCES and _repeats(previous, content)):
+        recent = self._last_two(release)
+        is_unchanged = release.source not in DATED_SOURCES and recent and recent[-1].content == content
+        if identity in self._ids or is_unchanged:
             self.report.already_held += 1
             return
         self._ids.add(identity)
         fault = release.problem or find_fault(
-            release.series, release.published, cells, self._yardstick(release, previous)
+            release.series, release.published, cells, self._yardsticks(release, recent)
         )
         if fault:
             self._quarantine(release, identity, fault)
@@ -61,21 +64,29 @@ class Intake:
         for file, releases in self._unwritten.items():
             write_cells(self._folder / file, releases)
 
-    def _previous(self, release: Release) -> Entry | None:
-        """The last good release of the same series and source."""
+    def _last_two(self, release: Release) -> list[Entry]:
+        """The good releases of the same series and source that came just before."""
         earlier = [
             entry
-            for entry in reversed(self._catalogue.entries)
+            for entry in self._catalogue.entries
             if _same_feed(entry.info, release) and entry.info.published <= release.published
         ]
-        return max(earlier, key=lambda entry: entry.info.published, default=None)
+        return sorted(earlier, key=lambda entry: entry.info.published)[-2:]
 
-    def _yardstick(self, release: Release, previous: Entry | None) -> Cells | None:
-        if previous is None or release.published - previous.info.published > COMPARED_FOR:
-            return None
-        if previous.file in self._unwritten:
-            return self._unwritten[previous.file][previous.info.id]
-        return self._store.read(previous)
+    def _yardsticks(self, release: Release, recent: list[Entry]) -> list[Cells]:
+        """What to compare a release with. One release alone may itself be the wrong one."""
+        if len(recent) < 2 or any(
+            _same_feed(bad, release)
+            and recent[-1].info.published < bad.published < release.published - _LASTING_AFTER
+            for bad in self._catalogue.quarantined
+        ):
+            return []
+        return [
+            self._unwritten[entry.file][entry.info.id]
+            if entry.file in self._unwritten
+            else self._store.read(entry)
+            for entry in recent
+        ]
 
     def _quarantine(self, release: Release, identity: str, reason: str) -> None:
         """Record a broken release, but a live feed that stays broken in one way only once a day."""
@@ -91,7 +102,10 @@ class Intake:
         self.report.quarantined.append(record)
 
     def _keep(self, release: Release, identity: str, content: str, cells: Cells) -> None:
-        file = f"{release.series.replace(' ', '-')}-{self._batch}.parquet"
+        # A file is named after its first release, so a retry replaces what a failed attempt left.
+        file = self._files.setdefault(
+            release.series, f"{release.series.replace(' ', '-')}-{identity}.parquet"
+        )
         start = sum(map(len, self._unwritten[file].values()))
         weeks = to_date(cells.days[0]), to_date(cells.days[-1])
         published = release.published.astimezone(UTC)
@@ -104,10 +118,6 @@ class Intake:
 def _identity(release: Release, content: str) -> str:
     parts = (release.series, release.source, release.published.astimezone(UTC).isoformat(), content)
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
-
-
-def _repeats(previous: Entry | None, content: str) -> bool:
-    return previous is not None and previous.content == content
 
 
 def _same_feed(held: ReleaseInfo | Quarantined, release: Release) -> bool:

@@ -1,17 +1,16 @@
 """What makes a release broken. A doubtful value in a sound release is a matter for screening instead."""
 
-from datetime import date, datetime, timedelta
+from collections.abc import Sequence
+from datetime import date, datetime
 
 import numpy as np
 
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.locations import LOCATIONS, NAMES
 from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS
 from tapestry_ops.core.weeks import EASTERN
 from tapestry_ops.data.cells import EPOCH, Cells, to_date
 from tapestry_ops.data.release import SERIES
-
-COMPARED_FOR = timedelta(days=15)
-"""How long a release is the yardstick for its feed, so that a lasting change is accepted in the end."""
 
 _EARLIEST_DAY = (date(1990, 1, 1) - EPOCH).days
 _SATURDAY = 2
@@ -23,8 +22,8 @@ _CEILINGS = {name: 1e7 if signal.is_count else 1.0 for name, signal in SIGNALS.i
 }
 
 
-def find_fault(series: str, published: datetime, cells: Cells, previous: Cells | None) -> str | None:
-    """The reason to quarantine a release, if any. `previous` is its feed's last good release, if recent."""
+def find_fault(series: str, published: datetime, cells: Cells, earlier: Sequence[Cells]) -> str | None:
+    """The reason to quarantine a release, if any. It may not contradict all of its feed's `earlier` ones."""
     if series not in SERIES:
         return f"{series!r} is not a series that the archive holds"
     if not len(cells):
@@ -33,7 +32,7 @@ def find_fault(series: str, published: datetime, cells: Cells, previous: Cells |
         _bad_weeks(cells, published.astimezone(EASTERN).date())
         or _repeated_keys(cells)
         or _bad_values(series, cells)
-        or _rewritten_history(series, cells, previous)
+        or _rewritten_history(series, cells, earlier)
     )
 
 
@@ -73,24 +72,26 @@ def _bad_values(series: str, cells: Cells) -> str | None:
     return None
 
 
-def _rewritten_history(series: str, cells: Cells, previous: Cells | None) -> str | None:
+def _rewritten_history(series: str, cells: Cells, earlier: Sequence[Cells]) -> str | None:
     """Shuffled labels, another column, another unit or a table of zeros all show in weeks long settled."""
-    if previous is None or series not in SIGNALS:
+    if not earlier or series not in SIGNALS:
         return None
-    settled = previous[
-        (previous.days <= previous.days[-1] - _SETTLED_AFTER_DAYS)
-        & (previous.values >= 10 * SIGNALS[series].unit)
-    ]
-    keys = cells.keys
-    rows = np.minimum(np.searchsorted(keys, settled.keys), len(keys) - 1)
-    ratios = (cells.values[rows] / settled.values)[keys[rows] == settled.keys]
-    moved = int(((ratios > 2) | (ratios < 0.5)).sum())
-    if len(ratios) < _LEAST_COMPARED or 2 * moved <= len(ratios):
-        return None
+    for previous in earlier:
+        ratios = _settled_ratios(cells, previous, least_value=10 * SIGNALS[series].unit)
+        moved = int(((ratios > 2) | (ratios < 0.5)).sum())
+        if len(ratios) < _LEAST_COMPARED or 2 * moved <= len(ratios):
+            return None
     return (
         f"{moved:,} of {len(ratios):,} long-settled values are under half or over twice those of the release "
         "before, as if labels, columns or units were mixed up"
     )
+
+
+def _settled_ratios(cells: Cells, previous: Cells, least_value: float) -> Floats:
+    is_settled = previous.days <= previous.days[-1] - _SETTLED_AFTER_DAYS
+    settled, keys = previous[is_settled & (previous.values >= least_value)], cells.keys
+    rows = np.minimum(np.searchsorted(keys, settled.keys), len(keys) - 1)
+    return np.asarray(cells.values[rows] / settled.values)[keys[rows] == settled.keys]
 
 
 def _describe(cells: Cells, row: int) -> str:

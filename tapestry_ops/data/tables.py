@@ -91,15 +91,20 @@ def _settle(
     blank_ok: bool,
 ) -> list[_T | None]:
     """Read distinct texts in the way that suits them all. Refuse if none does, or if two disagree."""
-    results = [[read(text) for text in texts] for read in readings]
-    stated = [at for at, text in enumerate(texts) if not (blank_ok and spellings.is_blank(text))]
-    failures = [[at for at in stated if result[at] is None] for result in results]
-    suitable = [result for result, failed in zip(results, failures, strict=True) if not failed]
+    results: list[list[_T | None]] = [[] for _ in readings]
+    misfits: list[list[str]] = [[] for _ in readings]
+    for text in texts:
+        may_be_missing = blank_ok and spellings.is_blank(text)
+        meanings = [read(text) for read in readings]
+        if not may_be_missing and all(meaning is None for meaning in meanings):
+            refuse(column, text, f"is not {kind}. {advice}")
+        for meaning, result, misfit in zip(meanings, results, misfits, strict=True):
+            result.append(meaning)
+            if meaning is None and not may_be_missing:
+                misfit.append(text)
+    suitable = [result for result, misfit in zip(results, misfits, strict=True) if not misfit]
     if not suitable:
-        hopeless = set.intersection(*map(set, failures))
-        at = min(hopeless or min(failures, key=len))
-        problem = f"is not {kind}." if hopeless else "is not written like the rest of its column."
-        refuse(column, texts[at], f"{problem} {advice}")
+        refuse(column, min(misfits, key=len)[0], f"is not written like the rest of its column. {advice}")
     for other in suitable[1:]:
         for text, first, second in zip(texts, suitable[0], other, strict=True):
             if first != second:

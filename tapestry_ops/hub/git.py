@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.weeks import WEEK
 
 _SECONDS = 600
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
@@ -79,8 +80,8 @@ class Git:
     def versions(self, paths: Sequence[str]) -> list[Version]:
         """Every change to files under `paths` along the first-parent history, oldest first.
 
-        A pull request's data count from its merge, not from when its author committed them. A change never
-        counts as earlier than the one that it replaced, whatever the committer's clock said.
+        A pull request's data count from its merge, not from when its author committed them. A change does not
+        count as earlier than the one that it replaced, unless that one's clock was over a week fast.
         """
         options = ("--first-parent", "-m", "--reverse", "--raw", "--no-abbrev", "--no-renames", "--no-color")
         versions: list[Version] = []
@@ -90,7 +91,8 @@ class Git:
             if line.startswith(":"):
                 change, path = line.split("\t", 1)
                 *_, blob, status = change.split()
-                latest[path] = max(int(seconds), latest.get(path, 0))
+                behind = latest.get(path, 0) - int(seconds)
+                latest[path] = int(seconds) + (behind if 0 < behind <= WEEK.total_seconds() else 0)
                 time = datetime.fromtimestamp(latest[path], UTC)
                 versions.append(Version(path, commit, time, None if status == "D" else blob))
             elif line:

@@ -1,6 +1,7 @@
 """Our own copy of a remote hub: a partial, sparse clone, since a hub's forecasts run to gigabytes."""
 
 import shutil
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,6 +28,7 @@ class Mirror:
     def update(self) -> None:
         with self._locked():
             if self._git.folder.exists():
+                self._git.run("remote", "set-url", "--", "origin", self._source)
                 self._git.run(*_FETCH, "origin", "HEAD")
                 self._check_out(self._git, "FETCH_HEAD")
             else:
@@ -34,8 +36,6 @@ class Mirror:
 
     def widen(self, path: str) -> None:
         """Add a folder to the work tree, for good."""
-        if f"/{path}/" in self._patterns(self._git):
-            return
         with self._locked():
             before = self._patterns(self._git)
             try:
@@ -46,8 +46,11 @@ class Mirror:
                 raise
 
     def _clone(self) -> None:
-        draft = self._git.folder.with_suffix(".draft")
-        shutil.rmtree(draft, ignore_errors=True)
+        """Each attempt has its own draft, since a killed run's git may still be at work on an older one."""
+        folder = self._git.folder
+        for abandoned in folder.parent.glob(f"{folder.name}.*.draft"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        draft = folder.with_name(f"{folder.name}.{uuid.uuid4().hex[:8]}.draft")
         partial = [] if Path(self._source).is_file() else ["--filter=blob:none"]
         options = ["--quiet", "--no-checkout", "--single-branch", "--no-tags", "--origin=origin", *partial]
         replace(self._git, folder=draft.parent).run("clone", *options, "--", self._source, draft.name)
@@ -55,7 +58,7 @@ class Mirror:
         git.run("config", "core.sparseCheckout", "true")
         git.run("config", "core.sparseCheckoutCone", "false")
         self._check_out(git, "HEAD")
-        draft.rename(self._git.folder)
+        draft.rename(folder)
 
     def _check_out(self, git: Git, tip: str) -> None:
         """Get the history's files first, so that a failure leaves the old tip, with all that it needs."""

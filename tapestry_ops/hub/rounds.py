@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from functools import lru_cache
+from pathlib import Path
 from types import MappingProxyType
 
 from tapestry_ops.core.errors import TapestryError, UsageError
@@ -87,11 +89,17 @@ def _rules_history(repository: HubRepository) -> list[_Rules]:
     history = []
     for since, folder in zip(times, repository.snapshots(times), strict=True):
         with suppress(TapestryError):
-            history.append(_Rules(since, HubConfig.load(folder)))
+            history.append(_Rules(since, _load_snapshot(folder)))
     if not history:
         HubConfig.load(repository.path)
         raise TapestryError(f"{repository.path} has no readable {TASKS} in any commit. Commit the file.")
     return history
+
+
+@lru_cache(maxsize=256)
+def _load_snapshot(folder: Path) -> HubConfig:
+    """A snapshot is named by its content, so it can be remembered."""
+    return HubConfig.load(folder)
 
 
 def _listings(history: Sequence[_Rules]) -> dict[date, HubConfig]:
