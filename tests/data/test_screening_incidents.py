@@ -1,5 +1,7 @@
 """Real faults in the CDC's releases, screened as they stood on the Wednesday."""
 
+import io
+import subprocess
 from datetime import date, timedelta
 from functools import cache
 
@@ -56,3 +58,33 @@ def test_the_real_surge_of_december_2025_passes(real_data):
     for week in (date(2025, 12, 13), date(2025, 12, 20)):
         flags = screen(released(real_data, "flu", week)).flags
         assert [flag.message for flag in flags if flag.kind == "spike"] == []
+
+
+def flusight_admissions(hub, commit, week):
+    """The admissions alone, as one commit of the hub had them."""
+    path = "target-data/target-hospital-admissions.csv"
+    found = subprocess.check_output(
+        ["git", "-C", hub, "log", "-1", "--format=%H", f"--grep={commit}", "--", path]
+    )
+    content = subprocess.check_output(["git", "-C", hub, "show", f"{found.decode().strip()}:{path}"])
+    rows = pd.read_csv(io.BytesIO(content), dtype={"location": str})
+    weeks = weeks_between(week - 59 * WEEK, week)
+    grid = rows.pivot(index="date", columns="location", values="value")
+    values = grid.reindex(index=list(map(str, weeks)), columns=STATES_AND_US).to_numpy(float)
+    return Panel(weeks[0], STATES_AND_US, ("wk inc flu hosp",), values[..., None])
+
+
+def test_pennsylvanias_729_of_111_is_caught_without_ed(real_hubs):
+    panel = flusight_admissions(real_hubs["flusight"], "61326aaf", date(2024, 11, 16))
+    (flag,) = (flag for flag in screen(panel).flags if flag.location == "42")
+    assert (flag.kind, flag.reported) == ("spike", 729)
+    assert 111 / 2 < flag.used < 111 * 2
+
+
+def test_two_states_that_lacked_the_newest_week_are_estimated_and_widened(real_hubs):
+    panel = flusight_admissions(real_hubs["flusight"], "03fff5f9", date(2026, 2, 28))
+    missing = np.isnan(panel.values[-1, :, ADMISSIONS])
+    screened = screen(panel)
+    assert missing.sum() == sum(flag.kind == "missing" for flag in screened.flags) == 2
+    assert (screened.panel.values[-1, missing] > np.nanmin(panel.values[-4:, missing], 0) / 2).all()
+    assert (screened.widening[missing] > 1).all()

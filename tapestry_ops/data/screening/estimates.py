@@ -23,7 +23,7 @@ _NATIONAL_FALL, _NATIONAL_RISE = np.log(2.2), np.log(3.0)
 
 def to_level(units: Floats) -> Floats:
     """A cushioned logarithm, on which the chance swings of small counts stay small."""
-    return np.log(units + _CUSHION)
+    return np.asarray(np.log(units + _CUSHION))
 
 
 def to_units(level: Floats) -> Floats:

@@ -179,13 +179,14 @@ class _Cells:
 
     def _widening(self) -> Floats:
         """Grows with the number of weeks, back from the newest, whose values are our estimates."""
-        used, reported, kinds = (cells[::-1][:NEWEST] for cells in (self.used, self.reported, self.kinds))
-        estimated = ((kinds != "") & ~np.isin(kinds, ("set", "kept"))).astype(float)
+        newest_first = slice(-1, -NEWEST - 1, -1)
+        used, reported, kinds = self.used[newest_first], self.reported[newest_first], self.kinds[newest_first]
+        estimated = ((kinds != "") & ~self.trusted[newest_first]).astype(float)
         total = kinds == "total"
         estimated[total] = np.minimum(np.abs(used - reported)[total] / np.maximum(used[total], 1), 1)
         # A week that is left missing adds nothing, and does not end the count either.
         counted = np.cumprod((estimated > 0) | np.isnan(used), axis=0) * ~np.isnan(used)
-        return np.sqrt(1 + _VARIANCE_PER_WEEK * (estimated * counted).sum(0))
+        return np.asarray(np.sqrt(1 + _VARIANCE_PER_WEEK * (estimated * counted).sum(0)))
 
 
 def _aligned(source: Panel, panel: Panel, series: str) -> Floats:

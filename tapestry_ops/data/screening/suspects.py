@@ -33,7 +33,7 @@ def find_suspects(units: Floats, typical: Floats, trusted: Bools) -> tuple[Bools
 
 
 def reporting_share(coverage: Floats) -> Floats:
-    """`coverage[week, location]` as a share of its usual value where it has just fallen, and elsewhere NaN."""
+    """`coverage[week, location]` as a share of its usual value where it has just fallen, or NaN."""
     share = np.full(coverage.shape, np.nan)
     if len(coverage) > NEWEST:
         usual = observed_median(coverage[-NEWEST - _USUAL_COVERAGE_WEEKS : -NEWEST], 0)
