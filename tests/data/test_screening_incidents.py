@@ -86,5 +86,6 @@ def test_two_states_that_lacked_the_newest_week_are_estimated_and_widened(real_h
     missing = np.isnan(panel.values[-1, :, ADMISSIONS])
     screened = screen(panel)
     assert missing.sum() == sum(flag.kind == "missing" for flag in screened.flags) == 2
-    assert (screened.panel.values[-1, missing] > np.nanmin(panel.values[-4:, missing], 0) / 2).all()
+    assert screened.panel.values[-1, missing, ADMISSIONS] == pytest.approx([215, 151], rel=0.5)
+    assert screened.panel.values[-1, -1] == panel.values[-1, -1], "the US total already held both"
     assert (screened.widening[missing] > 1).all()
