@@ -30,6 +30,7 @@ class Column:
             cells = cells.cast(cells.type.value_type)
         encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
         self._distinct = encoded.dictionary
+        self._filled_text = self._distinct.drop_null().cast(pa.string())
         self.codes: Ints = np.from_dlpack(encoded.indices).astype(np.int32, copy=False)
 
     @cached_property
@@ -69,7 +70,7 @@ class Column:
     def _parsed(self) -> tuple[Floats, Bools]:
         # Values are nearly all distinct, so unlike ids they are parsed without a Python loop.
         filled = _indices(self._distinct.is_valid())
-        text = pc.ascii_trim(self._distinct.drop_null().cast(pa.string()), " \t")
+        text = pc.ascii_trim(self._filled_text, " \t")
         is_number = pc.match_substring_regex(text, _NUMBER)
         parsed = filled[_indices(is_number)]
         numbers = np.full(len(self._distinct), np.nan)
