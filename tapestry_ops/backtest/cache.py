@@ -1,0 +1,46 @@
+"""Results named by the content that determines them. Deleting the folder only costs time."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.files import atomic_path
+from tapestry_ops.workspace.workspace import Workspace
+
+
+def content_key(*parts: object) -> str:
+    """Arrays count by their values, and everything else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(np.where(np.isnan(part), -1.0, part).tobytes())
+        digest.update(repr(part.shape if isinstance(part, np.ndarray) else part).encode())
+    return digest.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Self:
+        return cls(workspace.cache / "backtest" / version("tapestry-ops"))
+
+    def arrays(self, key: str, compute: Callable[[], Sequence[Floats]]) -> Sequence[Floats]:
+        path = self.folder / f"{key}.npz"
+        try:
+            with path.open("rb") as file, np.load(file) as stored:
+                return list(stored.values())
+        except (FileNotFoundError, BadZipFile, ValueError, EOFError, zlib.error):
+            arrays = compute()
+        with atomic_path(path) as draft, draft.open("wb") as out:
+            np.savez_compressed(out, *arrays)
+        return arrays
