@@ -2,10 +2,10 @@
 
 import csv
 
+import pandas as pd
 import pytest
 
-from tapestry_ops.hub.submission import read_submission
-from tests.hub.small_hub import as_text, faults, put, results
+from tests.hub.small_hub import faults, put, results
 
 
 def test_the_official_verdicts(real_data):
@@ -35,7 +35,7 @@ def test_the_official_verdicts(real_data):
 )
 def test_required_rows_in_older_hubs(real_data, tmp_path, name, file, removed):
     hub = real_data / "validator-cases" / name
-    table = as_text(read_submission(hub / "model-output" / file).astype({"value": int}))
+    table = pd.read_csv(hub / "model-output" / file, dtype=str)
     text = table.query(f"not ({removed})").to_csv(index=False)
     assert list(faults(put(tmp_path / "model-output" / file, text), hub)) == ["req_vals"]
 
