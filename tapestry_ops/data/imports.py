@@ -8,11 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import deadline_on
 from tapestry_ops.data import tables
-from tapestry_ops.data.release import IMPORT, SERIES, Release
+from tapestry_ops.data.release import HUB, IMPORT, SERIES, Release
 
 COLUMNS = ("as_of", "target", "target_end_date", "location", "observation")
 MAX_ROWS = 50_000_000
@@ -45,6 +46,7 @@ def read_parquet(content: bytes, name: str) -> pd.DataFrame:
         stored = {"target_end_date": stored.get("date", "")} | stored
         if lacking := [column for column in COLUMNS if not stored.get(column)]:
             raise TapestryError(f"{name} has no column named {lacking[0]}. It needs {', '.join(COLUMNS)}.")
+        file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=[stored[each] for each in COLUMNS])
         columns = {column: _column(file.read([stored[column]])[0], column) for column in COLUMNS}
     except (pa.ArrowException, OSError) as error:
         raise TapestryError(f"{name} is not a readable Parquet file ({error}). Export it again.") from None
@@ -54,11 +56,14 @@ def read_parquet(content: bytes, name: str) -> pd.DataFrame:
 
 
 def split_releases(table: pd.DataFrame, source: str, label: str) -> list[Release]:
-    """One release for each series and `as_of` day."""
+    """One release for each series and `as_of` day.
+
+    A user can mend a row without a week, and is asked to. In a hub's file it spoils only its own release.
+    """
     series = _series(table["target"])
     rows = pd.DataFrame(
         {
-            "week": tables.parse_dates(table["target_end_date"]),
+            "week": tables.parse_dates(table["target_end_date"], blank_ok=source == HUB),
             "location": _locations(table["location"]),
             "value": _values(table["observation"], series),
         },
@@ -77,7 +82,7 @@ def split_releases(table: pd.DataFrame, source: str, label: str) -> list[Release
     return sorted(releases, key=lambda release: (release.published, release.series))
 
 
-def _column(column: pa.ChunkedArray, name: str) -> "pd.Categorical | np.ndarray":
+def _column(column: pa.ChunkedArray, name: str) -> "pd.Categorical[str] | Floats":
     if name == "observation" and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         return np.asarray(column.cast(pa.float64()).to_numpy())
     encoded = column.dictionary_encode().combine_chunks()

@@ -91,7 +91,7 @@ def _settled_ratios(cells: Cells, previous: Cells, least_value: float) -> Floats
     is_settled = previous.days <= previous.days[-1] - _SETTLED_AFTER_DAYS
     settled, keys = previous[is_settled & (previous.values >= least_value)], cells.keys
     rows = np.minimum(np.searchsorted(keys, settled.keys), len(keys) - 1)
-    return np.asarray(cells.values[rows] / settled.values)[keys[rows] == settled.keys]
+    return np.asarray((cells.values[rows] / settled.values)[keys[rows] == settled.keys])
 
 
 def _describe(cells: Cells, row: int) -> str:

@@ -34,8 +34,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     for name in (*required, *optional):
         if header.count(name) > 1:
             raise TapestryError(f"{path} has two columns named {name}. Delete or rename one.")
-        columns[name] = rows[header.index(name)] if name in header else ""
-    table = pd.DataFrame(columns, index=rows.index, dtype=str)
+        columns[name] = _as_text(rows[header.index(name)]) if name in header else ""
+    table = pd.DataFrame(columns, index=rows.index)
     table.attrs = {"place": f"{path}, line", "delimiter": delimiter}
     return table
 
@@ -60,7 +60,9 @@ def parse_dates(column: "pd.Series[str]", blank_ok: bool = False) -> "pd.Series[
 def parse_numbers(column: "pd.Series[str]") -> "pd.Series[float]":
     """Floats, with NaN for a blank or NA. The whole column decides between decimal point and comma."""
     codes, texts = column.factorize()
-    commas_likely = column.attrs.get("delimiter") == ";" or texts.str.contains(r",|\..*\.").any()
+    commas_likely = column.attrs.get("delimiter") == ";" or any(
+        re.search(r",|\..*\.", text) for text in texts
+    )
     readings = spellings.NUMBER_READINGS if commas_likely else spellings.NUMBER_READINGS[:1]
     advice = "Write numbers like 1234 or 0.0125, with no thousands separator."
     numbers = _settle(column, list(texts), readings, "a number", advice, blank_ok=True)
@@ -147,7 +149,7 @@ def _read_rows(path: Path, content: bytes, titles: list[str], delimiter: str, wi
             text,
             sep=delimiter,
             names=list(range(width + _SPARE_COLUMNS)),
-            dtype=str,
+            dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -165,7 +167,7 @@ def _read_rows(path: Path, content: bytes, titles: list[str], delimiter: str, wi
     overfull = ~blank.iloc[:, last_named + 1 :].all(axis=1) & ~skipped
     if overfull.any():
         raise TapestryError(f"{path}, line {overfull.idxmax()}: there are more cells than headings. {advice}")
-    return rows[~skipped]
+    return pd.DataFrame(rows[~skipped])
 
 
 def _trimmed(column: "pd.Series[str]") -> "pd.Series[str]":
@@ -173,3 +175,8 @@ def _trimmed(column: "pd.Series[str]") -> "pd.Series[str]":
     codes, texts = column.factorize()
     bare = [re.sub(r"""^="(.*)"$|^'(?=\d)""", r"\1", text.strip()) for text in texts]
     return pd.Series(pd.Categorical(bare).take(codes), column.index)
+
+
+def _as_text(column: "pd.Series[str]") -> "pd.Series[str]":
+    """Many times faster than `astype(str)`, which converts every row."""
+    return pd.Series(column.cat.categories.take(column.cat.codes), column.index)

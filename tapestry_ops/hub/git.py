@@ -46,6 +46,8 @@ class Git:
 
     folder: Path
     protocols: str | None = None
+    locks: tuple[int, ...] = ()
+    """Descriptors of locked files, which git keeps open until it ends."""
 
     def run(self, *arguments: str, lines: Iterable[str] = (), seconds: float = _SECONDS) -> bytes:
         settings = [part for setting in _SETTINGS for part in ("-c", setting)]
@@ -58,6 +60,7 @@ class Git:
                 stderr=subprocess.PIPE,
                 env=self._environment(),
                 start_new_session=True,
+                pass_fds=self.locks,
             )
         except FileNotFoundError:
             raise TapestryError("Reading a hub needs git, which was not found. Install git.") from None

@@ -1,7 +1,8 @@
 """Our own copy of a remote hub: a partial, sparse clone, since a hub's forecasts run to gigabytes."""
 
+import fcntl
 import shutil
-import uuid
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +12,9 @@ from tapestry_ops.core.files import write_text
 from tapestry_ops.hub.git import Git, GitError
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
-_LOCK_SECONDS = 1800
+_PATTERNS = ".git/info/sparse-checkout"
+_LOCK_SECONDS = 900
+_POLL_SECONDS = 0.1
 
 
 class Mirror:
@@ -26,39 +29,35 @@ class Mirror:
         self._with_history = with_history
 
     def update(self) -> None:
-        with self._locked():
-            if self._git.folder.exists():
-                self._git.run("remote", "set-url", "--", "origin", self._source)
-                self._git.run(*_FETCH, "origin", "HEAD")
-                self._check_out(self._git, "FETCH_HEAD")
+        with self._locked() as git:
+            if git.folder.exists():
+                git.run("remote", "set-url", "--", "origin", self._source)
+                git.run(*_FETCH, "origin", "HEAD")
+                self._check_out(git, "FETCH_HEAD")
             else:
-                self._clone()
+                self._clone(replace(git, folder=git.folder.with_suffix(".draft")))
 
     def widen(self, path: str) -> None:
         """Add a folder to the work tree, for good."""
-        with self._locked():
-            before = self._patterns(self._git)
+        with self._locked() as git:
+            before = _patterns(git)
             try:
-                self._set_patterns(self._git, [*before, f"/{path}/"])
-                self._git.run("reset", "--quiet", "--hard")
+                _set_patterns(git, [*before, f"/{path}/"])
+                git.run("reset", "--quiet", "--hard")
             except GitError:
-                self._set_patterns(self._git, before)
+                _set_patterns(git, before)
                 raise
 
-    def _clone(self) -> None:
-        """Each attempt has its own draft, since a killed run's git may still be at work on an older one."""
-        folder = self._git.folder
-        for abandoned in folder.parent.glob(f"{folder.name}.*.draft"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        draft = folder.with_name(f"{folder.name}.{uuid.uuid4().hex[:8]}.draft")
+    def _clone(self, draft: Git) -> None:
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        draft.folder.mkdir()
         partial = [] if Path(self._source).is_file() else ["--filter=blob:none"]
         options = ["--quiet", "--no-checkout", "--single-branch", "--no-tags", "--origin=origin", *partial]
-        replace(self._git, folder=draft.parent).run("clone", *options, "--", self._source, draft.name)
-        git = replace(self._git, folder=draft)
-        git.run("config", "core.sparseCheckout", "true")
-        git.run("config", "core.sparseCheckoutCone", "false")
-        self._check_out(git, "HEAD")
-        draft.rename(folder)
+        draft.run("clone", *options, "--", self._source, ".")
+        draft.run("config", "core.sparseCheckout", "true")
+        draft.run("config", "core.sparseCheckoutCone", "false")
+        self._check_out(draft, "HEAD")
+        draft.folder.rename(self._git.folder)
 
     def _check_out(self, git: Git, tip: str) -> None:
         """Get the history's files first, so that a failure leaves the old tip, with all that it needs."""
@@ -69,26 +68,37 @@ class Mirror:
         if missing:
             batch = ("--no-write-fetch-head", "--filter=blob:none", "--stdin", "origin")
             git.run("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, *batch, lines=missing)
-        self._set_patterns(git, [*self._patterns(git), *(f"/{path}" for path in self._checked_out)])
+        _set_patterns(git, [*_patterns(git), *(f"/{path}" for path in self._checked_out)])
         git.run("reset", "--quiet", "--hard", tip)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Only the holder of this lock changes the clone, so any lock of git's own is a killed run's."""
-        from filelock import FileLock
-
+    def _locked(self) -> Iterator[Git]:
+        """Git outlives a killed run, so it shares this lock. Any lock of its own is then stale."""
         self._git.folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._git.folder.with_suffix(".lock"), timeout=_LOCK_SECONDS):
-            inside = self._git.folder / ".git"
-            for stale in (*inside.glob("*.lock"), *inside.glob("refs/**/*.lock")):
-                stale.unlink(missing_ok=True)
-            yield
+        with self._git.folder.with_suffix(".lock").open("a") as lock:
+            _acquire(lock.fileno())
+            try:
+                inside = self._git.folder / ".git"
+                for stale in (*inside.glob("*.lock"), *inside.glob("refs/**/*.lock")):
+                    stale.unlink(missing_ok=True)
+                yield replace(self._git, locks=(lock.fileno(),))
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)
 
-    @staticmethod
-    def _patterns(git: Git) -> list[str]:
-        file = git.folder / ".git/info/sparse-checkout"
-        return file.read_text(encoding="utf-8").splitlines() if file.exists() else []
 
-    @staticmethod
-    def _set_patterns(git: Git, patterns: Sequence[str]) -> None:
-        write_text(git.folder / ".git/info/sparse-checkout", "\n".join(dict.fromkeys(patterns)) + "\n")
+def _acquire(descriptor: int) -> None:
+    for _ in range(int(_LOCK_SECONDS / _POLL_SECONDS)):
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(_POLL_SECONDS)
+    raise GitError("another process has been updating our copy for too long")
+
+
+def _patterns(git: Git) -> list[str]:
+    file = git.folder / _PATTERNS
+    return file.read_text(encoding="utf-8").splitlines() if file.exists() else []
+
+
+def _set_patterns(git: Git, patterns: Sequence[str]) -> None:
+    write_text(git.folder / _PATTERNS, "\n".join(dict.fromkeys(patterns)) + "\n")

@@ -74,6 +74,15 @@ def test_a_time_series_is_read_by_as_of_and_can_be_corrected(tmp_path):
     assert [known(archive, day, "wk inc rsv hosp") for day in days] == [5, 8]
 
 
+def test_a_row_without_a_week_spoils_only_its_own_release_of_a_time_series(tmp_path):
+    hub, archive = ToyHub(tmp_path, disease="rsv"), Archive(tmp_path / "archive")
+    table = pd.DataFrame({"as_of": ["2026-01-07", "2026-01-14"], "target_end_date": [None, WEEK_END]})
+    table = table.assign(target="wk inc rsv hosp", location="01", observation=5)
+    hub.commit("2026-01-14 12:00", {TIME_SERIES: table.to_parquet()})
+
+    assert str(fetch_hub(hub.repository(), archive)) == "1 added, 0 already held, 1 quarantined"
+
+
 @pytest.fixture(scope="module")
 def flusight(real_hubs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("flusight")

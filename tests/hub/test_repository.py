@@ -1,6 +1,7 @@
 import shutil
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -74,6 +75,23 @@ def test_an_update_follows_a_rewritten_history_despite_a_killed_runs_locks(hub):
 
     assert admissions(repository) == [b"first", b"rewritten"]
     assert (repository.path / FLU_ADMISSIONS).read_text() == "rewritten"
+
+
+def test_an_update_waits_for_the_git_that_a_killed_run_left_behind(hub, tmp_path):
+    repository, finished = hub.repository(hub.url), tmp_path / "finished"
+    hook = repository.path / ".git/hooks/post-index-change"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f'#!/bin/sh\nrm "$0"\nkill -9 "$RUN"\nsleep 1\ntouch "{finished}"\n')
+    hook.chmod(0o755)
+    script = (
+        "import os, sys, pathlib; from tapestry_ops.hub.repository import HubRepository;"
+        "os.environ['RUN'] = str(os.getpid());"
+        "HubRepository(sys.argv[1], pathlib.Path(sys.argv[2]), True).update()"
+    )
+    assert subprocess.run([sys.executable, "-c", script, hub.url, hub.cache]).returncode == -9
+    repository.update()
+
+    assert finished.exists()
 
 
 def test_a_bundle_is_cloned_and_may_move(hub, tmp_path):
