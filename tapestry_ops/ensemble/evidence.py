@@ -16,6 +16,7 @@ from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.data.screening import drop_false_zeros
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.ensemble.targets.precedents import Precedents
 from tapestry_ops.model.data import TrainingData
 from tapestry_ops.model.settings import Recipe
 from tapestry_ops.nowcast.vintages import REPORTED_WEEKS, Vintages
@@ -47,6 +48,7 @@ class RoundData:
     """Of the newest 12 weeks: ED stand-ins under `prospective`, and final-value fills under `published`."""
     releases: tuple[ReleaseInfo, ...]
     """The newest release of each series and source."""
+    precedents: Precedents
 
     @property
     def newest_weeks(self) -> dict[str, date | None]:
@@ -126,7 +128,8 @@ class Evidence:
         filled = int((np.isnan(known.values) & ~np.isnan(values))[-12:, :, :2].sum())
         panel = self._with_kinsa(known.with_values(values))
         releases = _newest(self.history.releases(until=instant))
-        return RoundData(panel, self.history.coverage_as_of(instant, *span), filled, releases)
+        precedents = Precedents(self._archive, self.history, panel.locations, reference_date, instant)
+        return RoundData(panel, self.history.coverage_as_of(instant, *span), filled, releases, precedents)
 
     def _refit(self, reference_date: date, year: int, yearly: Fit) -> Fit:
         """Refits use the data of the round before they start to serve, so they can be fitted ahead."""
