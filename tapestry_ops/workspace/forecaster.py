@@ -24,10 +24,9 @@ from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.populations import read_populations
 from tapestry_ops.hub.rounds import Round, all_rounds
 from tapestry_ops.workspace.fetch import ensure_fluview
+from tapestry_ops.workspace.late_weeks import MAX_WEEKS_LATE, extend, released_part
 from tapestry_ops.workspace.settings import Settings
 from tapestry_ops.workspace.workspace import Hub, Workspace
-
-MAX_WEEKS_LATE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +50,11 @@ class RoundInputs:
 
     @property
     def digest(self) -> str:
-        """Changes when a release or a correction changes what the forecast would be made from."""
+        """Changes when a release, a correction or the hub's rules change what the file is made from."""
         day, screened = self.round.reference_date, self.screened
         withheld = [sorted(self.corrections.withheld(day, name)) for name in self.data.newest_weeks]
         values = np.nan_to_num(screened.panel.values, nan=-1).tobytes() + screened.widening.tobytes()
-        return hashlib.sha256(
-            values + repr([withheld, sorted(self.populations.items())]).encode()
-        ).hexdigest()
+        return hashlib.sha256(values + repr([withheld, self.rules.name]).encode()).hexdigest()
 
     def require_recent(self) -> None:
         """A network that sees no recent week would forecast next to nothing, with confidence."""
@@ -139,9 +136,13 @@ class Forecaster:
         return self._opened
 
     def inputs(
-        self, round_: Round, now: datetime | None = None, data: RoundData | None = None
+        self,
+        round_: Round,
+        now: datetime | None = None,
+        data: RoundData | None = None,
+        corrections: Corrections | None = None,
     ) -> RoundInputs:
-        """The round's screened inputs. A stress replay passes its own `data`."""
+        """The round's screened inputs. `data` and `corrections` stand in for the workspace's own."""
         instant = min(round_.deadline, now or round_.deadline)
         data = data or self.evidence.round_data(round_.reference_date, self.protocol, now)
         if self.protocol == "published":
@@ -150,12 +151,15 @@ class Forecaster:
                 Screened(data.panel, (), np.ones((len(data.panel.locations), 2))),
             )
         else:
-            corrections = read_corrections(self.workspace.corrections).before(round_.deadline)
+            if corrections is None:
+                corrections = read_corrections(self.workspace.corrections).before(round_.deadline)
+            released = released_part(data.panel)
             screened = (
-                screen(data.panel, data.coverage, corrections)
+                screen(released, data.coverage, corrections)
                 if self.workspace.settings.screening
-                else fill_absent(data.panel, corrections)
+                else fill_absent(released, corrections)
             )
+            screened = extend(screened, data.panel, corrections)
         rules = self.hub.repository.snapshot(instant)
         return RoundInputs(round_, data, screened, corrections, rules, read_populations(rules))
 
