@@ -46,6 +46,9 @@ class BundleStore:
 
     def fit(self, plans: Sequence[Plan], compute: Compute) -> None:
         """Fit whatever the plans lack, and record their bundles. Safe to kill and to repeat."""
+        for plan in plans:
+            if self.missing([plan]):  # A member that is fitted again may differ in its last digits.
+                self.manifest_path(plan).unlink(missing_ok=True)
         run_jobs(self.missing(plans), compute)
         for plan in plans:
             path = self.manifest_path(plan)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.ensemble.member_file import write_member
 from tapestry_ops.ensemble.plan import RecipePlan
+from tapestry_ops.ensemble.slurm import run_array
 from tapestry_ops.model.training import fit_pack
 
 log = logging.getLogger(__name__)
@@ -90,9 +92,8 @@ def run_jobs(jobs: Sequence[Job], compute: Compute) -> None:
     jobs = sorted(jobs, key=Job.cost, reverse=True)
     log.info("Fitting %d members in %d packs", sum(len(job.unfitted()) for job in jobs), len(jobs))
     if compute.slurm is not None:
-        from tapestry_ops.ensemble.slurm import run_array
-
-        run_array(jobs, compute.device, compute.slurm, _WORKER_ENVIRONMENT)
+        tasks = [partial(job, compute.device) for job in jobs]
+        run_array(tasks, jobs[0].folder.parent / "slurm", compute.slurm, _WORKER_ENVIRONMENT)
     elif sum(job.cost() for job in jobs) < 15:  # Not worth the start-up of new processes.
         for job in jobs:
             job(compute.device)
