@@ -11,15 +11,22 @@ from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.files import write_text
 from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.data.simulation import SimulatedHub, simulate_hub
+from tapestry_ops.hub.rounds import all_rounds
+from tapestry_ops.hub.validation.placement import METADATA_DIR
+from tapestry_ops.report.pages import SIMULATED_MARKER
+from tapestry_ops.report.review_page import write_review_page
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import fetch
-from tapestry_ops.workspace.forecast import forecast
+from tapestry_ops.workspace.forecast import write_forecast
+from tapestry_ops.workspace.forecaster import Forecaster
+from tapestry_ops.workspace.models import model_for
 from tapestry_ops.workspace.settings_file import FILE_NAME, parse_settings
 from tapestry_ops.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_MARKER = "SIMULATED.txt"
+_ROUNDS = 8
+"""The last, and enough before it to give the page last week's forecast and some scores."""
 
 
 def run_demo(folder: Path) -> list[Path]:
@@ -27,18 +34,29 @@ def run_demo(folder: Path) -> list[Path]:
     log.info("Simulating three seasons of a flu hub in %s", folder)
     workspace, simulated = create_demo_workspace(folder)
     log.info("%s", fetch(workspace))
-    _, written = forecast(workspace, workspace.hub("flusight"), simulated.last_round, out=folder)
-    log.info("%s", written.provenance.summary())
-    return [written.path]
+    hub = workspace.hub("flusight")
+    model = model_for(workspace, hub, simulated.last_round, None)
+    forecaster = Forecaster(workspace, hub, model.ensemble)
+    rounds = [r for r in all_rounds(hub.repository) if r.reference_date <= simulated.last_round]
+    for round_ in rounds[-_ROUNDS:]:
+        result = forecaster.forecast(inputs := forecaster.inputs(round_))
+        written = write_forecast(hub, model, inputs, result.prediction, result.manifest, folder, "replay")
+        log.info("%s", written.provenance.summary())
+    # `validate` looks for the metadata beside model-output/, as in a hub.
+    shutil.copytree(workspace.submissions(hub) / METADATA_DIR, folder / METADATA_DIR, dirs_exist_ok=True)
+    page = write_review_page(
+        workspace, hub, model, written, inputs, result.prediction, folder / "review.html"
+    )
+    return [written.path, page]
 
 
 def create_demo_workspace(
     folder: Path, locations: Sequence[str] = LOCATIONS
 ) -> tuple[Workspace, SimulatedHub]:
     """A workspace with its own simulated hub. Running it again resets the hub and the settings."""
-    if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
+    if folder.exists() and any(folder.iterdir()) and not (folder / SIMULATED_MARKER).exists():
         raise UsageError(f"{folder} holds other files. Give --out a new or empty folder.")
-    write_text(folder / _MARKER, "Everything in this folder comes from simulated data.\n")
+    write_text(folder / SIMULATED_MARKER, "Everything in this folder comes from simulated data.\n")
     shutil.rmtree(folder / "simulated", ignore_errors=True)
     simulated = simulate_hub(folder / "simulated" / "hub", locations=locations)
     path = folder.resolve() / FILE_NAME

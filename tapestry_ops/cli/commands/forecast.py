@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from tapestry_ops.cli.options import Day, HubName, Seeds
+from tapestry_ops.core.errors import UsageError
 
 
 def command(
@@ -15,11 +16,16 @@ def command(
     allow_stale: Annotated[
         bool, typer.Option("--allow-stale", help="Forecast a live round although its newest week is not out.")
     ] = False,
+    page: Annotated[
+        Path | None, typer.Option(help="Also write the review page, to this HTML file.", dir_okay=False)
+    ] = None,
 ) -> None:
     """Forecast one round, training the ensemble first if need be. Prints the file's path."""
-    from tapestry_ops.workspace.models import find_ensemble, hub_for
+    from tapestry_ops.workspace.models import find_ensemble, hub_for, model_for
     from tapestry_ops.workspace.workspace import Workspace
 
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--page would write HTML to {page}. Give a name that ends in .html.")
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble) if ensemble else None
     if hub or chosen is None:
@@ -29,6 +35,11 @@ def command(
 
     from tapestry_ops.workspace.forecast import forecast
 
-    _, written = forecast(workspace, target, day, chosen, seeds, out, allow_stale)
+    result, written = forecast(workspace, target, day, chosen, seeds, out, allow_stale)
     typer.echo(written.provenance.summary(), err=True)
     print(written.path)
+    if page:
+        from tapestry_ops.report.review_page import write_review_page
+
+        model = model_for(workspace, target, written.provenance.reference_date, chosen)
+        print(write_review_page(workspace, target, model, written, result.inputs, result.prediction, page))

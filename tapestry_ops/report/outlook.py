@@ -1,0 +1,105 @@
+"""One signal's forecast beside what it is judged against, as arrays whose first axis is the location."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from tapestry_ops.core.arrays import Floats, Ints
+from tapestry_ops.core.locations import LOCATIONS, US
+from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.quantiles import LEVELS
+from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of, season_start
+from tapestry_ops.data.history import History
+from tapestry_ops.ensemble.prediction import NOWCAST_WEEKS, Prediction
+from tapestry_ops.workspace.forecaster import RoundInputs
+
+PLACES = (US, *(code for code in LOCATIONS if code != US))
+PAST = np.arange(-12, 0)
+AHEAD = np.array([-1, *HORIZONS])
+SHOWN = np.arange(PAST[0], AHEAD[-1] + 1)
+"""Weeks from the reference date, so that a horizon is its own position."""
+_SEASONS_BACK = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """NaN is whatever the file, the archive or the prediction lacks."""
+
+    signal: Signal
+    reported: Floats
+    """`[place, PAST]`"""
+    screened: Floats
+    nowcast: Floats
+    fans: Floats
+    """`[place, AHEAD, level]`, as written."""
+    last_fans: Floats
+    """Last week's file, on the same weeks."""
+    earlier: dict[int, Floats]
+    """`[place, SHOWN]` by how many seasons ago, for those that have data."""
+
+    def is_forecast(self, place: int) -> bool:
+        return not np.isnan(self.fans[place]).all()
+
+
+def outlook_of(
+    signal: Signal,
+    rows: pd.DataFrame,
+    last_rows: pd.DataFrame,
+    inputs: RoundInputs,
+    prediction: Prediction,
+    history: History,
+    instant: datetime,
+) -> Outlook:
+    day = inputs.round.reference_date
+    first, last = day + int(PAST[0]) * WEEK, day - WEEK
+
+    def past(panel: Panel) -> Floats:
+        return _placed(panel.between(first, last)[signal.name].T, panel.locations)
+
+    # The inputs hold stand-ins that the archive lacks, and the archive places that the inputs lack.
+    reported, archived = past(inputs.data.panel), past(history.as_of(instant, first, last, PLACES))
+    nowcast = np.full_like(reported, np.nan)
+    if prediction.recipes and signal in prediction.signals:
+        corrected = prediction.nowcast[:, prediction.signals.index(signal)]
+        nowcast[:, -NOWCAST_WEEKS:] = _placed(corrected, prediction.locations)
+    season, earlier = season_of(day), {}
+    for age in range(1, _SEASONS_BACK + 1):
+        start = first - (season_start(season) - season_start(season - age))
+        values = history.as_of(instant, start, start + (len(SHOWN) - 1) * WEEK, PLACES)[signal.name].T
+        if not np.isnan(values).all():
+            earlier[age] = values
+    return Outlook(
+        signal,
+        np.where(np.isnan(reported), archived, reported),
+        past(inputs.screened.panel),
+        nowcast,
+        quantiles_in(rows, signal.name, AHEAD),
+        quantiles_in(last_rows, signal.name, AHEAD + 1),
+        earlier,
+    )
+
+
+def quantiles_in(rows: pd.DataFrame, target: str, horizons: Sequence[int] | Ints) -> Floats:
+    """A file's quantiles as `[place, horizon, level]`. A target with no horizon is put at horizon 0."""
+    rows = rows[(rows.target == target) & (rows.output_type == "quantile")]
+    cells = np.array(
+        [
+            pd.Index(PLACES).get_indexer(rows.location),
+            pd.Index(horizons).get_indexer(rows.horizon.fillna(0)),
+            pd.Index(LEVELS.round(3)).get_indexer(rows.output_type_id.astype(float).round(3)),
+        ]
+    )
+    wanted = (cells >= 0).all(axis=0)
+    quantiles = np.full((len(PLACES), len(horizons), len(LEVELS)), np.nan)
+    quantiles[tuple(cells[:, wanted])] = rows.value[wanted]
+    return quantiles
+
+
+def _placed(values: Floats, locations: Sequence[str]) -> Floats:
+    placed = np.full((len(PLACES), *values.shape[1:]), np.nan)
+    placed[[PLACES.index(code) for code in locations]] = values
+    return placed

@@ -1,0 +1,49 @@
+"""How a model's earlier files of the season have scored, as far as could be told at one instant."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+import numpy as np
+
+from tapestry_ops.backtest.grid import files_by_round, read_quantiles
+from tapestry_ops.backtest.scores import Score, summarise
+from tapestry_ops.backtest.tasks import Tasks, hub_ensemble_id
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.signals import signals_of
+from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
+from tapestry_ops.data.history import History
+from tapestry_ops.report.score_charts import Row, score_rows
+from tapestry_ops.workspace.workspace import Hub
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    reference: str
+    rounds: int
+    scores: list[Score]
+    charts: list[Row]
+
+
+def track_record(hub: Hub, folder: Path, day: date, history: History, instant: datetime) -> TrackRecord | str:
+    """The record of `folder`'s files before the round of `day`, or why there is none.
+
+    The page is wanted most on a bad night, so a hub that cannot be reached must not stop it.
+    """
+    dates = [other for other in files_by_round(folder) if other < day and season_of(other) == season_of(day)]
+    if not dates:
+        return "There is no earlier file from this season to score."
+    reference, signals = hub_ensemble_id(hub.disease), signals_of(hub.disease)
+    try:
+        own = read_quantiles(folder, dates, signals)
+        theirs = read_quantiles(hub.repository.model_output(reference), dates, signals)
+    except TapestryError as error:
+        return f"Earlier files could not be scored. {error}"
+    known = history.as_of(instant, dates[0], dates[-1] + HORIZONS[-1] * WEEK)
+    truth = known.values[np.array([known.index(other) for other in dates])[:, None] + HORIZONS]
+    table = Tasks(tuple(dates), signals, np.moveaxis(truth, 1, -1), theirs).score(own)
+    scored = table[table.native.notna()]
+    if scored.empty:
+        return f"No earlier file has both a reported week and a forecast by {reference} to be scored against."
+    table = table[table.target.isin(scored.target)]
+    return TrackRecord(reference, scored.reference_date.nunique(), summarise(table), score_rows(table))
