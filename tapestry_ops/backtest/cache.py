@@ -6,14 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.files import atomic_path
+from tapestry_ops.core.files import atomic_path, write_text
 from tapestry_ops.workspace.workspace import Workspace
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def content_key(*parts: object) -> str:
@@ -44,3 +47,12 @@ class Cache:
         with atomic_path(path) as draft, draft.open("wb") as out:
             np.savez_compressed(out, *arrays)
         return arrays
+
+    def model(self, key: str, kind: type[M], compute: Callable[[], M]) -> M:
+        path = self.folder / f"{key}.json"
+        try:
+            return kind.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            result = compute()
+        write_text(path, result.model_dump_json())
+        return result

@@ -15,6 +15,7 @@ from tapestry_ops.core.signals import SIGNALS, Kind
 
 Scale = Literal["native", "log"]
 Figure = Literal["native", "log", "ed"]
+Breakdown = Literal["horizon", "month", "location"]
 FIGURES: dict[Figure, tuple[Kind, Scale]] = {
     "native": ("admissions", "native"),
     "log": ("admissions", "log"),
@@ -90,7 +91,7 @@ def task_scores(quantiles: Floats, truth: Floats) -> dict[str, Floats]:
 
 
 def relative_wis(own: Floats, hub: Floats) -> Floats:
-    """From summed WIS as `[..., location]`, US last: 0.8 of the states' mean ratio and 0.2 of the US ratio."""
+    """From summed WIS as `[..., location]`, US last: 0.8 x the states' mean ratio + 0.2 x the US ratio."""
     ratios = np.divide(own, hub, out=np.full(own.shape, np.nan), where=hub > 0)
     states, nation = observed_mean(ratios[..., :-1], -1), ratios[..., -1]
     blend = (1 - _US_WEIGHT) * states + _US_WEIGHT * nation
@@ -107,7 +108,7 @@ def sums_by_location(table: pd.DataFrame, groups: Ints, count: int, columns: Seq
     ]
 
 
-def summarise(table: pd.DataFrame, by: Literal["horizon", "month", "location"] | None = None) -> list[Score]:
+def summarise(table: pd.DataFrame, by: Breakdown | None = None) -> list[Score]:
     """A score for each target and season, and within those for each value of `by`."""
     grouped = table.groupby(["target", "season", *([by] if by else [])])
     offered = grouped.size()

@@ -1,13 +1,15 @@
 """The team's models: which ensemble stands behind each name in a hub."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.ensemble.spec import Ensemble, load_ensemble
-from tapestry_ops.workspace.settings import Output
+from tapestry_ops.workspace.promotions import read_switches, standing
+from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, OUTPUTS, Output
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
@@ -48,11 +50,14 @@ def hub_for(workspace: Workspace, ensemble: Ensemble) -> Hub:
 
 def models_of(workspace: Workspace, hub: Hub, reference_date: date) -> list[Model]:
     """The hub's models in the settings, each with the ensemble that serves that round."""
-    team = workspace.settings.team
-    return [
-        Model(team, name, find_ensemble(workspace, model.ensemble), tuple(model.outputs), model.shadow, True)
-        for name, model in hub.settings.models.items()
-    ]
+    switches, models = read_switches(workspace), []
+    for name, model in hub.settings.models.items():
+        promoted = standing(switches, hub, name, reference_date)
+        ensemble = (promoted[-1].ensemble if promoted else None) or find_ensemble(workspace, model.ensemble)
+        models.append(
+            Model(workspace.settings.team, name, ensemble, tuple(model.outputs), model.shadow, True)
+        )
+    return models
 
 
 def model_for(workspace: Workspace, hub: Hub, reference_date: date, ensemble: Ensemble | None) -> Model:
@@ -61,4 +66,19 @@ def model_for(workspace: Workspace, hub: Hub, reference_date: date, ensemble: En
         if ensemble is None or model.ensemble == ensemble:
             return model
     assert ensemble is not None
+    return trial_model(workspace, ensemble)
+
+
+def trial_model(workspace: Workspace, ensemble: Ensemble) -> Model:
     return Model(workspace.settings.team, re.sub(r"\W", "_", ensemble.name, flags=re.ASCII)[:16], ensemble)
+
+
+def parse_outputs(texts: Sequence[str], hub: Hub) -> tuple[Output, ...]:
+    """From names, each of which may be a list with commas."""
+    names = {name.lower() for text in texts for name in re.findall(r"[^,\s]+", text)}
+    offered = [output for output in OUTPUTS if hub.name == "flusight" or output not in FLUSIGHT_ONLY]
+    if (unknown := sorted(names - set(offered))) or not names:
+        raise UsageError(
+            f"{hub.name} has no output {''.join(unknown[:1])!r}. Choose from {', '.join(offered)}."
+        )
+    return tuple(output for output in offered if output in names)

@@ -1,0 +1,76 @@
+"""Evaluation on artificial reporting errors: final histories, made to look like first reports.
+
+It gives every season errors of the latest season's size. It sees final values, so it compares ensembles
+with each other and says nothing of how they would have done on the day.
+"""
+
+import logging
+from dataclasses import replace
+from datetime import date
+from functools import partial
+
+import numpy as np
+
+from tapestry_ops.backtest.replay import Replay
+from tapestry_ops.backtest.results import Artificial
+from tapestry_ops.backtest.scores import Headline, mean_of, summarise
+from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
+from tapestry_ops.core.signals import KINDS, SIGNALS
+from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.ensemble.evidence import Evidence
+from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.hub.rounds import all_rounds
+from tapestry_ops.model.settings import Recipe
+from tapestry_ops.nowcast.episodes import Episodes
+from tapestry_ops.nowcast.errors import ErrorSource
+from tapestry_ops.nowcast.settings import ErrorSettings
+from tapestry_ops.nowcast.vintages import REPORTED_WEEKS
+from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
+
+log = logging.getLogger(__name__)
+
+_DRAWS = 3
+_SUMMER = (6, 7, 8, 9)
+
+
+def artificial_scores(replay: Replay) -> Artificial:
+    tasks, scores = replay.tasks, []
+    source = error_source(replay.forecaster, tasks.dates)
+    for draw in range(_DRAWS):
+        log.info("Artificial errors: draw %d of %d", draw + 1, _DRAWS)
+        reports = source.draw(np.random.default_rng(draw))
+        table = tasks.score(replay.run(KINDS, partial(with_reports, reports)).quantiles)
+        scores += summarise(table[~table.reference_date.dt.month.isin(_SUMMER)])
+    return Artificial(
+        draws=_DRAWS,
+        signals_with_errors=tuple(s.name for s, on in zip(tasks.signals, source.active, strict=True) if on),
+        headline=Headline.of(scores),
+        state_log_wis=mean_of(score.state_log_wis for score in scores if SIGNALS[score.target].is_count),
+    )
+
+
+def error_source(forecaster: Forecaster, dates: tuple[date, ...]) -> ErrorSource:
+    """It depends on the archive alone, so every ensemble, on any seasons, meets the same errors."""
+    hub = forecaster.hub
+    plain = Ensemble(name="final", disease=hub.disease, recipes={"any": Recipe()})
+    deadlines = {r.reference_date: r.deadline for r in all_rounds(hub.repository, hub.settings.extensions)}
+    evidence = Evidence(forecaster.workspace.archive, plain, deadlines)
+    everything = replace(evidence.fit_for(dates[-1], "published"), held_out=None)
+    data = evidence.training_data(everything, Recipe(), dict.fromkeys(LOCATIONS, 1))
+    settings = ErrorSettings(signals=KINDS, synchronised=True)
+    return ErrorSource(data.training.episodes(REPORTED_WEEKS), data.training, data.donors, settings)
+
+
+def with_reports(reports: Episodes, forecaster: Forecaster, inputs: RoundInputs) -> RoundInputs:
+    """The round's inputs with final values, and its episode of `reports` as the newest weeks."""
+    panel, origin = inputs.data.panel, inputs.round.reference_date - WEEK
+    final = forecaster.evidence.history.as_of(None, panel.first_week, origin, panel.locations)
+    values, signals = panel.values.copy(), slice(len(reports.signals))
+    values[..., signals] = final.values[..., signals]
+    if origin in reports.origins:
+        columns = [panel.locations.index(code) for code in STATES_AND_US]
+        episode = reports.values[reports.origins.index(origin)]
+        values[-reports.lookback :, columns, signals] = np.moveaxis(episode, -1, 0)
+    unknown = inputs.data.coverage.with_values(np.full_like(inputs.data.coverage.values, np.nan))
+    data = replace(inputs.data, panel=panel.with_values(values), coverage=unknown, stand_in_cells=0)
+    return forecaster.inputs(inputs.round, data=data)

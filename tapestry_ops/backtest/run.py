@@ -1,0 +1,155 @@
+"""A whole backtest: replay, score and write."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from tapestry_ops.backtest.artificial import artificial_scores
+from tapestry_ops.backtest.diagnostics import nowcast_errors, score_parts
+from tapestry_ops.backtest.differences import against_hub
+from tapestry_ops.backtest.forecast_files import ForecastFiles
+from tapestry_ops.backtest.ranking import Field, score_rivals
+from tapestry_ops.backtest.replay import Replay, Replayed
+from tapestry_ops.backtest.results import HUB_QUANTILE_COLUMNS, QUANTILE_COLUMNS, Results, write_results
+from tapestry_ops.backtest.scores import Headline, Score, summarise
+from tapestry_ops.backtest.stress import stress_scores
+from tapestry_ops.backtest.tasks import Tasks, hub_baseline_id, hub_ensemble_id
+from tapestry_ops.backtest.verification import verify
+from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.signals import KINDS
+from tapestry_ops.core.weeks import season_name, season_of
+from tapestry_ops.ensemble.evidence import Protocol
+from tapestry_ops.ensemble.spec import MODEL_VERSION, Ensemble
+from tapestry_ops.workspace.forecaster import Forecaster
+from tapestry_ops.workspace.models import hub_for, trial_model
+from tapestry_ops.workspace.settings import Output
+from tapestry_ops.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Backtest:
+    workspace: Workspace
+    ensemble: Ensemble
+    protocol: Protocol = "prospective"
+    seasons: Collection[int] = ()
+    """Default: all that can be scored."""
+    seeds: Sequence[int] = ()
+    """Default: the ensemble's `backtest_seeds`."""
+
+    @property
+    def folder(self) -> Path:
+        """A trial with fewer seeds or seasons never replaces a full backtest."""
+        seeds = [] if self._seeds == self.ensemble.backtest_seeds else ["seeds", *map(str, self._seeds[:5])]
+        parts = [self.ensemble.name, self.protocol, *map(season_name, sorted(set(self.seasons))), *seeds]
+        return self.workspace.backtests / "-".join(parts)
+
+    def replay(self) -> Replay:
+        hub = hub_for(self.workspace, self.ensemble)
+        tasks = Tasks.load(self.workspace, hub, self.seasons)
+        return Replay(Forecaster(self.workspace, hub, self.ensemble, self._seeds, self.protocol), tasks)
+
+    def scores(self) -> list[Score]:
+        """By target and season, without files or diagnostics. `Headline.of` gives the three figures."""
+        replay = self.replay()
+        return summarise(replay.tasks.score(replay.run().quantiles))
+
+    def run(
+        self,
+        out: Path | None = None,
+        outputs: Sequence[Output] = KINDS,
+        stress: bool = False,
+        rank: bool = True,
+    ) -> Results:
+        """Write to `out`. The scores are also kept in `folder`, where `compare` and `promote` look."""
+        out = out or self.folder
+        if out.resolve().is_relative_to((self.workspace.root / "submissions").resolve()):
+            raise UsageError(f"{out} is kept for submissions. Give another --out, or none.")
+        out.mkdir(parents=True, exist_ok=True)
+        replay, files = self.replay(), ForecastFiles(out, trial_model(self.workspace, self.ensemble).id)
+        replayed = replay.run(outputs, write=files.write)
+        if not replayed.rounds:
+            raise TapestryError(f"No round can be forecast. {replayed.missing[max(replayed.missing)]}")
+        files.remove_earlier()
+        table = replay.tasks.score(replayed.quantiles)
+        results = self._results(replay, replayed, table, outputs, rank)
+        table = _with_quantiles(table, replay.tasks, replayed)
+        if stress:
+            extra = {"stress": stress_scores(replay, replayed), "artificial": artificial_scores(replay)}
+            results = results.model_copy(update=extra)
+        for folder in {out.resolve(), self.folder.resolve()}:
+            write_results(folder, results, table)
+        if out.resolve() != self.folder.resolve():
+            ForecastFiles(self.folder, "").remove_earlier()
+        return results
+
+    @property
+    def _seeds(self) -> tuple[int, ...]:
+        return tuple(self.seeds or self.ensemble.backtest_seeds)
+
+    def _results(
+        self, replay: Replay, replayed: Replayed, table: pd.DataFrame, outputs: Sequence[Output], rank: bool
+    ) -> Results:
+        hub, tasks, manifests = replay.forecaster.hub, replay.tasks, list(replay.manifests.values())
+        rivals, unread = score_rivals(self.workspace, hub, tasks) if rank else ({}, [])
+        field = Field(table, rivals, hub_baseline_id(hub.disease))
+        by_season = field.scores()
+        absent = tuple(sorted({name for manifest in manifests for name in manifest.absent_covariates}))
+        stand_ins: Counter[str] = Counter()
+        for day, predicted in replayed.rounds.items():
+            stand_ins[season_name(season_of(day))] += predicted.inputs.data.stand_in_cells
+        return Results(
+            hub=hub.name,
+            ensemble=self.ensemble.name,
+            ensemble_hash=self.ensemble.digest,
+            model_version=MODEL_VERSION,
+            version=version("tapestry-ops"),
+            made=datetime.now(UTC),
+            protocol=self.protocol,
+            seeds=self._seeds,
+            seasons=tasks.seasons,
+            outputs=tuple(outputs),
+            reference=hub_ensemble_id(hub.disease),
+            covariates=manifests[-1].covariates,
+            absent_covariates=absent,
+            rounds=len(replayed.rounds),
+            missing_rounds=dict(sorted(replayed.missing.items())),
+            tasks_without_truth=tasks.without_truth,
+            stand_in_cells=stand_ins,
+            notes=(*_bundle_notes(replay, replayed), *replayed.notes, *unread),
+            headline=Headline.of(by_season),
+            against_hub=against_hub(table),
+            by_season=by_season,
+            by_horizon=field.scores("horizon"),
+            by_month=field.scores("month"),
+            by_location=field.scores("location"),
+            **dict(score_parts(replay, replayed)),
+            nowcast=nowcast_errors(replay, replayed),
+            rankings=field.rankings(),
+            verification=(
+                verify(self.ensemble, self._seeds, by_season, absent)
+                if self.protocol == "published"
+                else None
+            ),
+        )
+
+
+def _bundle_notes(replay: Replay, replayed: Replayed) -> list[str]:
+    """Each once, with the seasons whose bundles have it."""
+    seasons: dict[str, dict[str, None]] = {}
+    for day, predicted in replayed.rounds.items():
+        manifest = replay.manifests[replay.forecaster.plan(predicted.inputs.round).id]
+        for note in (*manifest.notes, *["trained on ED stand-ins"] * manifest.trained_on_stand_ins):
+            seasons.setdefault(note, {})[season_name(season_of(day))] = None
+    return [f"{', '.join(names)}: {note}" for note, names in seasons.items()]
+
+
+def _with_quantiles(table: pd.DataFrame, tasks: Tasks, replayed: Replayed) -> pd.DataFrame:
+    own = pd.DataFrame(replayed.quantiles[tasks.offered], columns=QUANTILE_COLUMNS)
+    return pd.concat(
+        [table, own, pd.DataFrame(tasks.hub[tasks.offered], columns=HUB_QUANTILE_COLUMNS)], axis=1
+    )

@@ -1,0 +1,111 @@
+"""Stress replays: the fitted ensemble on inputs that have gone wrong. Screening sees them as on the day."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tapestry_ops.backtest.differences import on_shared_tasks
+from tapestry_ops.backtest.replay import Alteration, Replay, Replayed
+from tapestry_ops.backtest.results import Stressed
+from tapestry_ops.backtest.scores import Headline, summarise
+from tapestry_ops.core.arrays import Floats, Ints
+from tapestry_ops.core.locations import STATES, US
+from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.signals import KINDS, Kind, Signal
+from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
+
+log = logging.getLogger(__name__)
+
+_STATES_HIT = 10
+_FRACTION = 0.3
+
+
+@dataclass(frozen=True)
+class Stress:
+    description: str
+    alter: Alteration
+
+
+def _damaging(kind: Kind, damage: Callable[[Floats, Panel], None]) -> Alteration:
+    """`damage` changes one signal's `[week, location]` values in place."""
+
+    def alter(forecaster: Forecaster, inputs: RoundInputs) -> RoundInputs:
+        panel = inputs.data.panel.with_values(inputs.data.panel.values.copy())
+        damage(panel[Signal(forecaster.hub.disease, kind).name], panel)
+        return forecaster.inputs(inputs.round, data=replace(inputs.data, panel=panel))
+
+    return alter
+
+
+def _chosen_states(panel: Panel) -> Ints:
+    """Different each round, and the same for every ensemble."""
+    codes = np.random.default_rng(panel.last_week.toordinal()).choice(STATES, _STATES_HIT, replace=False)
+    return np.array([panel.locations.index(code) for code in codes])
+
+
+def _lose_newest(values: Floats, panel: Panel) -> None:
+    values[-1] = np.nan
+
+
+def _lose_all(values: Floats, panel: Panel) -> None:
+    values[:] = np.nan
+
+
+def _open_gaps(values: Floats, panel: Panel) -> None:
+    for turn, state in enumerate(_chosen_states(panel)):
+        end = len(values) - turn % 4
+        values[end - 1 - turn % 3 : end, state] = np.nan
+
+
+def _report_a_fraction(values: Floats, panel: Panel) -> None:
+    states = _chosen_states(panel)
+    lost = (values[-1, states] * (1 - _FRACTION)).round()
+    values[-1, states] -= lost
+    values[-1, panel.locations.index(US)] -= np.nansum(lost)
+
+
+def _shifting(weeks: int) -> Alteration:
+    def alter(forecaster: Forecaster, inputs: RoundInputs) -> RoundInputs:
+        panel = inputs.screened.panel
+        moved = replace(panel, first_week=panel.first_week + weeks * WEEK)
+        return replace(inputs, screened=replace(inputs.screened, panel=moved))
+
+    return alter
+
+
+STRESSES = {
+    "newest-week": Stress("newest week of admissions missing", _damaging("admissions", _lose_newest)),
+    "gap": Stress(
+        f"1 to 3 recent weeks missing in {_STATES_HIT} states", _damaging("admissions", _open_gaps)
+    ),
+    "admissions-out": Stress("no admissions at all", _damaging("admissions", _lose_all)),
+    "ed-out": Stress("no ED at all", _damaging("ed", _lose_all)),
+    "fraction": Stress(
+        f"{_STATES_HIT} states report {_FRACTION:.0%} of their newest count",
+        _damaging("admissions", _report_a_fraction),
+    ),
+    "calendar-early": Stress("the epidemic comes six weeks earlier", _shifting(-6)),
+    "calendar-late": Stress("the epidemic comes six weeks later", _shifting(6)),
+}
+
+
+def stress_scores(replay: Replay, unstressed: Replayed, names: Iterable[str] = STRESSES) -> list[Stressed]:
+    plain, found = replay.tasks.score(unstressed.quantiles), []
+    for name in names:
+        log.info("Stress: %s", STRESSES[name].description)
+        table = replay.tasks.score(replay.run(KINDS, STRESSES[name].alter).quantiles)
+        with_stress, without = on_shared_tasks(table, plain)
+        found.append(
+            Stressed(
+                name=name,
+                description=STRESSES[name].description,
+                tasks=len(without),
+                missing_tasks=plain.native.count() - len(without),
+                stressed=Headline.of(summarise(with_stress)),
+                unstressed=Headline.of(summarise(without)),
+            )
+        )
+    return found

@@ -1,0 +1,139 @@
+"""A backtest's results as text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import stdev
+
+from tapestry_ops.backtest.results import Difference, Results, Verification
+from tapestry_ops.backtest.scores import FIGURES, Headline, Score
+from tapestry_ops.core.signals import SIGNALS
+
+_AGES_SHOWN = 3
+_NOTES_SHOWN = 12
+
+
+def describe(results: Results) -> str:
+    sections = [
+        f"{results.label}\nRelative WIS against {results.reference}, which has 1. Lower is better.",
+        text_table(
+            ["Target", "Season", "Tasks", "Native", "Log", "Pairwise", "Cover 50/80/95", "Rank, native/log"],
+            (_season_row(score, results) for score in results.by_season),
+        ),
+        text_table(
+            ["Mean of seasons", "Score", "95% interval", "SD of single seeds"], _headline_rows(results)
+        ),
+        text_table(["Recipe", *FIGURES, *(f"without it: {f}" for f in FIGURES)], _recipe_rows(results)),
+        text_table(
+            ["Nowcast", "Season", "Weeks old", "Error of report", "Error of nowcast"],
+            (
+                [SIGNALS[row.target].kind, row.season, row.age, f"{row.reported:.4g}", f"{row.nowcast:.4g}"]
+                for row in results.nowcast
+                if row.age < _AGES_SHOWN
+            ),
+        ),
+        text_table(["Stress", *FIGURES, "Tasks lost"], _stress_rows(results)),
+        "\n".join(_remarks(results)),
+        _verification(results.verification) if results.verification else "",
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def describe_differences(differences: Sequence[Difference], first: str, second: str) -> str:
+    rows = (
+        [d.figure, d.tasks, d.first, d.second, f"{d.difference:+.3f}", f"{d.low:+.3f} to {d.high:+.3f}"]
+        for d in differences
+    )
+    return text_table(["Mean of seasons", "Shared tasks", first, second, "Difference", "95% interval"], rows)
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Nothing, if there are no rows."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return text if len(lines) > 1 else ""
+
+
+def coverage(score: Score) -> str:
+    shares = score.cover50, score.cover80, score.cover95
+    return "/".join(f"{100 * share:.0f}" for share in shares if share is not None) or "-"
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _season_row(score: Score, results: Results) -> list[object]:
+    ranks = (r for r in results.rankings if (r.target, r.season) == (score.target, score.season))
+    return [
+        SIGNALS[score.target].kind,
+        score.season,
+        score.tasks if score.tasks == score.offered else f"{score.tasks} of {score.offered}",
+        score.native,
+        score.log,
+        score.pairwise,
+        coverage(score),
+        next((f"{r.native_rank}/{r.log_rank} of {r.of}" for r in ranks), None),
+    ]
+
+
+def _headline_rows(results: Results) -> Iterator[list[object]]:
+    for row in results.against_hub:
+        seeds = [getattr(variant.headline, row.figure) for variant in results.by_seed]
+        spread = stdev(seeds) if len(seeds) > 1 else None
+        yield [row.figure, row.first, f"{1 + row.low:.3f} to {1 + row.high:.3f}", spread]
+
+
+def _figures(headline: Headline | None) -> list[float | None]:
+    return [getattr(headline, figure, None) for figure in FIGURES]
+
+
+def _recipe_rows(results: Results) -> Iterator[list[object]]:
+    without = {variant.name: variant.headline for variant in results.without_recipe}
+    for alone in results.by_recipe:
+        yield [alone.name, *_figures(alone.headline), *_figures(without.get(alone.name))]
+
+
+def _stress_rows(results: Results) -> Iterator[list[object]]:
+    for row in results.stress:
+        pairs = zip(_figures(row.stressed), _figures(row.unstressed), strict=True)
+        changes = [f"{new:.3f} ({new / old - 1:+.0%})" if new and old else None for new, old in pairs]
+        yield [row.description, *changes, row.missing_tasks]
+
+
+def _remarks(results: Results) -> Iterator[str]:
+    if artificial := results.artificial:
+        signals = " and ".join(artificial.signals_with_errors) or "no signal (too few donors)"
+        figures = ", ".join(f"{name} {_cell(value)}" for name, value in artificial.headline)
+        yield (
+            f"On final histories with artificial errors in {signals} "
+            f"({artificial.draws} draws; not real-time scores): {figures}, "
+            f"mean state WIS on log admissions {_cell(artificial.state_log_wis)}"
+        )
+    yield from (f"Not forecast, {day}: {reason}" for day, reason in results.missing_rounds.items())
+    for score in results.by_season:
+        if score.near_zero:
+            places = ", ".join(score.near_zero)
+            yield f"{score.target}, {score.season}: the hub ensemble's WIS is near zero in {places}"
+    if results.tasks_without_truth:
+        yield f"{results.tasks_without_truth} of the hub ensemble's tasks have no true value to score against"
+    if filled := [f"{cells} in {season}" for season, cells in results.stand_in_cells.items() if cells]:
+        kind = "ED stand-ins" if results.protocol == "prospective" else "filled with final values"
+        yield f"Input cells that are {kind}: {', '.join(filled)}"
+    yield from results.notes[:_NOTES_SHOWN]
+    if len(results.notes) > _NOTES_SHOWN:
+        yield f"scores.json has {len(results.notes) - _NOTES_SHOWN} more notes"
+
+
+def _verification(verification: Verification) -> str:
+    rows = (
+        [
+            c.figure,
+            c.published,
+            c.measured,
+            None if c.measured is None else f"{c.measured - c.published:+.3f}",
+        ]
+        for c in verification.checks
+    )
+    table = text_table([f"Within {verification.tolerance}", "Published", "Measured", "Difference"], rows)
+    reasons = f" ({'; '.join(verification.reasons)})" if verification.reasons else ""
+    return f"{table}\nVerdict: {verification.verdict}{reasons}"
