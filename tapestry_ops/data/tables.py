@@ -179,4 +179,4 @@ def _trimmed(column: "pd.Series[str]") -> "pd.Series[str]":
 
 def _as_text(column: "pd.Series[str]") -> "pd.Series[str]":
     """Many times faster than `astype(str)`, which converts every row."""
-    return pd.Series(column.cat.categories.take(column.cat.codes), column.index)
+    return pd.Series(column.cat.categories.take(column.cat.codes.to_numpy()), column.index)

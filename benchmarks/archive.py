@@ -1,0 +1,50 @@
+"""CPU time of the archive's operations: python benchmarks/archive.py FLUSIGHT_CLONE RELEASE_FILE..."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+from tapestry_ops.core.signals import signals_of
+from tapestry_ops.core.weeks import deadline_on
+from tapestry_ops.data.archive import Archive
+from tapestry_ops.data.hub_feed import fetch_hub
+from tapestry_ops.data.imports import read_releases
+from tapestry_ops.hub.repository import HubRepository
+from tapestry_ops.hub.rounds import all_rounds
+
+
+@contextmanager
+def timed(step: str) -> Iterator[None]:
+    """Counts git's time too."""
+    start = sum(os.times()[:4])
+    yield
+    print(f"{sum(os.times()[:4]) - start:6.2f} s  {step}")
+
+
+def main(hub: str, *files: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Archive(Path(folder, "archive"))
+        for attempt in ("first", "second"):
+            repository = HubRepository(hub, Path(folder, "cache"), offline=True)
+            with timed(f"{attempt} fetch"):
+                fetch_hub(repository, archive)
+        with timed("all rounds, with nothing cached"):
+            all_rounds(repository)
+        for file in map(Path, files):
+            with timed(f"import {file.name}"):
+                archive.add(read_releases(file))
+        with timed("list the releases"):
+            archive.releases()
+        with timed("load flu admissions and ED"):
+            history = archive.history([signal.name for signal in signals_of("flu")])
+        with timed("1,000 as-of views of four years"):
+            for _ in range(1000):
+                history.as_of(deadline_on(date(2026, 1, 7)), date(2022, 2, 5), date(2026, 1, 3))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
