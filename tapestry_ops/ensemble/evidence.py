@@ -11,7 +11,15 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import ILI, SIGNALS, Covariate, signals_of
-from tapestry_ops.core.weeks import WEEK, deadline_on, saturday_of, season_of, season_start, usual_deadline
+from tapestry_ops.core.weeks import (
+    EASTERN,
+    WEEK,
+    deadline_on,
+    saturday_of,
+    season_of,
+    season_start,
+    usual_deadline,
+)
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.data.screening import drop_false_zeros
@@ -117,7 +125,9 @@ class Evidence:
 
     def round_data(self, reference_date: date, protocol: Protocol, now: datetime | None = None) -> RoundData:
         """As known at the deadline, or at `now` if that is earlier."""
-        instant = min(self.deadline(reference_date), now or self.deadline(reference_date))
+        instant = min(
+            self.deadline(reference_date), self._in_hand(now) if now else self.deadline(reference_date)
+        )
         span = reference_date - CONTEXT_WEEKS * WEEK, reference_date - WEEK, self.ensemble.locations
         known = self.history.as_of(instant, *span)
         values = known.values.copy()
@@ -130,6 +140,11 @@ class Evidence:
         releases = _newest(self.history.releases(until=instant))
         precedents = Precedents(self._archive, self.history, panel.locations, reference_date, instant)
         return RoundData(panel, self.history.coverage_as_of(instant, *span), filled, releases, precedents)
+
+    def _in_hand(self, now: datetime) -> datetime:
+        """A release dated only by its day is stamped 23:00. On the day itself, it is usable once we have it."""
+        tonight = deadline_on(now.astimezone(EASTERN).date())
+        return max(now, tonight) if any(r.published == tonight for r in self.history.releases()) else now
 
     def _refit(self, reference_date: date, year: int, yearly: Fit) -> Fit:
         """Refits use the data of the round before they start to serve, so they can be fitted ahead."""
