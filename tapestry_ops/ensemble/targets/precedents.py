@@ -65,4 +65,5 @@ class Precedents:
     def _by_season(self, factors: Panel) -> Floats:
         seasons = range(_FIRST_SEASON, season_of(self.reference_date))
         starts = np.array([factors.index(season_start(s)) for s in seasons if s not in _PANDEMIC_SEASONS])
-        return np.moveaxis(factors.values.prod(axis=-1)[starts[:, None] + np.arange(SEASON_WEEKS)], 1, 2)
+        product: Floats = factors.values.prod(axis=-1)
+        return np.moveaxis(product[starts[:, None] + np.arange(SEASON_WEEKS)], 1, 2)

@@ -1,23 +1,22 @@
 """The rows of one model's file for one round."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.locations import NAMES
-from tapestry_ops.core.quantiles import LEVELS
-from tapestry_ops.core.weeks import HORIZONS, WEEK
+from tapestry_ops.core.signals import KINDS
 from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.workspace.forecaster import RoundInputs
-from tapestry_ops.workspace.settings import Output
+from tapestry_ops.workspace.outputs.flusight import peak_parts, rate_change_parts
+from tapestry_ops.workspace.outputs.outlook import Outlook
+from tapestry_ops.workspace.outputs.rows import Part
+from tapestry_ops.workspace.outputs.weekly import weekly_parts
+from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
 
-ED_CAP = 0.25
-ADMISSIONS_CAP = 0.005
-"""As a share of the population. FluSight refuses files above either cap."""
+NEED_PATHS: tuple[Output, ...] = ("samples", *FLUSIGHT_ONLY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,31 +27,36 @@ class Table:
 
 def submission_table(inputs: RoundInputs, prediction: Prediction, outputs: Sequence[Output]) -> Table:
     """Only what the hub took in that round: it has added targets over the years."""
-    day, config = inputs.round.reference_date, HubConfig.load(inputs.rules)
-    parts, notes = [], []
-    for column, signal in enumerate(prediction.signals):
-        task = config.model_task(day, signal.name)
-        if signal.kind not in outputs or task is None:
-            continue
-        index = pd.MultiIndex.from_product(
-            [prediction.locations, HORIZONS, LEVELS], names=["location", "horizon", "output_type_id"]
+    parts = list(_parts(inputs, prediction, outputs))
+    frames = [part for part in parts if isinstance(part, pd.DataFrame)]
+    notes = tuple(dict.fromkeys(part for part in parts if isinstance(part, str)))
+    if not frames:
+        raise TapestryError(
+            f"On {inputs.round.reference_date} the hub took none of {', '.join(outputs)}"
+            f"{''.join(f'; {note}' for note in notes)}. Check the model's outputs."
         )
-        rows = pd.DataFrame({"value": prediction.quantiles[:, column].ravel()}, index).reset_index()
-        cap = np.floor(ADMISSIONS_CAP * rows.location.map(inputs.populations)) if signal.is_count else ED_CAP
-        for location, highest in rows[rows.value > cap].groupby("location").value.max().items():
-            notes.append(f"{NAMES[str(location)]}, {signal.name}: capped quantiles of up to {highest:.4g}")
-        ends = {horizon: day + horizon * WEEK for horizon in HORIZONS}
-        rows = rows.assign(
-            reference_date=day,
-            target=signal.name,
-            horizon=rows.horizon.astype("Int64"),
-            target_end_date=rows.horizon.map(ends),
-            output_type="quantile",
-            value=np.minimum(rows.value, cap).round(7),
-        )
-        listed = [horizon for horizon, end in ends.items() if str(end) in task.allowed("target_end_date")]
-        locations = set(task.allowed("location")) - inputs.corrections.withheld(day, signal.name)
-        parts.append(rows[rows.horizon.isin(listed) & rows.location.isin(locations)])
-    if not parts:
-        raise TapestryError(f"On {day} the hub took none of {', '.join(outputs)}. Check the model's outputs.")
-    return Table(pd.concat(parts, ignore_index=True), tuple(notes))
+    return Table(pd.concat(frames, ignore_index=True), notes)
+
+
+def _parts(inputs: RoundInputs, prediction: Prediction, outputs: Sequence[Output]) -> Iterator[Part]:
+    if not prediction.recipes:
+        if extras := [output for output in outputs if output not in KINDS]:
+            yield f"left out {', '.join(extras)}: this forecast has no members to draw them from"
+        outputs = [output for output in outputs if output in KINDS]
+    elif not any(kind in outputs for kind in KINDS) and {"samples", "horizon-minus-one"} & set(outputs):
+        yield "samples and horizon -1 are made only for the listed signals, and neither admissions nor ed is"
+
+    config = HubConfig.load(inputs.rules)
+    for signal in prediction.signals:
+        outlook = Outlook(inputs, prediction, signal)
+        if (wanted := [output for output in outputs if output in NEED_PATHS]) and not outlook.has_paths:
+            raise TapestryError(
+                f"The model's outputs include {', '.join(wanted)}, which are made from sampled paths, and no "
+                'recipe of its ensemble has any. Add one with network.head = "sampled", or take them out of '
+                "`outputs` in tapestry.toml."
+            )
+        if signal.kind in outputs:
+            yield from weekly_parts(outlook, config, outputs)
+        if signal.is_count:
+            yield from rate_change_parts(outlook, config, outputs)
+            yield from peak_parts(outlook, config, outputs)

@@ -1,0 +1,44 @@
+"""One signal's own target: its quantiles, horizon -1 and samples."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tapestry_ops.core.locations import NAMES
+from tapestry_ops.core.quantiles import LEVELS
+from tapestry_ops.core.signals import KINDS
+from tapestry_ops.core.weeks import HORIZONS
+from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.workspace.outputs.outlook import Outlook
+from tapestry_ops.workspace.outputs.rows import Layout, Part
+from tapestry_ops.workspace.settings import Output
+
+
+def weekly_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output]) -> Iterator[Part]:
+    name = outlook.signal.name
+    if (layout := Layout.of(outlook, config, name)) is None:
+        return
+    yield layout.weekly("quantile", outlook.quantiles, HORIZONS, LEVELS.tolist())
+    highest = outlook.uncapped.max(axis=(1, 2))
+    for place in np.flatnonzero(highest > outlook.caps):
+        location = NAMES[outlook.prediction.locations[place]]
+        yield f"{location}, {name}: capped quantiles of up to {highest[place]:.4g}"
+    if "horizon-minus-one" in outputs:
+        yield layout.weekly("quantile", outlook.newest_quantiles, [-1], LEVELS.tolist())
+        if outlook.revisions is None:
+            yield f"{name}: too few revisions are on record, so horizon -1 has half of horizon 0's spread"
+    if "samples" in outputs:
+        yield _samples(layout)
+
+
+def _samples(layout: Layout) -> Part:
+    """An id names one draw of one member in every location. Ids are numbers, which every hub takes, and
+    run on from one signal to the next.
+    """
+    sample = layout.task.output_types.get("sample")
+    if sample is None or sample.samples is None:
+        return f"left out samples: the hub took none for {layout.target} in this round"
+    count = sample.samples.max_samples_per_task
+    first = KINDS.index(layout.outlook.signal.kind) * count + 1
+    ids = [str(number) for number in range(first, first + count)]
+    return layout.weekly("sample", layout.outlook.samples(count), HORIZONS, ids)
