@@ -25,13 +25,15 @@ class Predicted:
     """Names the prediction's content."""
 
 
-def cached_prediction(forecaster: Forecaster, inputs: RoundInputs, manifest: Manifest) -> Predicted:
-    """What `forecaster.forecast(inputs)` predicts, apart from the paths."""
+def cached_prediction(
+    forecaster: Forecaster, inputs: RoundInputs, manifest: Manifest, fresh: Prediction | None = None
+) -> Predicted:
+    """What `forecaster.forecast(inputs)` predicts, apart from the paths. `fresh` is that, if at hand."""
     cache, ensemble, screened = Cache.of(forecaster.workspace), forecaster.ensemble, inputs.screened
     keys = {plan.name: _key(plan, manifest, inputs) for plan in forecaster.plan(inputs.round).recipes}
     recipes = {}
     for name, key in keys.items():
-        quantiles, nowcasts = cache.arrays(key, partial(_run, forecaster, name, inputs))
+        quantiles, nowcasts = cache.arrays(key, partial(_run, forecaster, name, inputs, fresh))
         recipes[name] = RecipeForecast(quantiles, None, nowcasts)
     signals, key = signals_of(ensemble.disease), content_key(ensemble.digest, keys, screened.widening)
     (mixed,) = cache.arrays(
@@ -40,9 +42,12 @@ def cached_prediction(forecaster: Forecaster, inputs: RoundInputs, manifest: Man
     return Predicted(inputs, Prediction(screened.panel.locations, signals, mixed, recipes), key)
 
 
-def _run(forecaster: Forecaster, recipe: str, inputs: RoundInputs) -> list[Floats]:
-    members = forecaster.bundle(inputs.round).members[recipe]
-    forecast = forecast_recipe(members, inputs.screened.panel, inputs.populations)
+def _run(forecaster: Forecaster, recipe: str, inputs: RoundInputs, fresh: Prediction | None) -> list[Floats]:
+    if fresh:
+        forecast = fresh.recipes[recipe]
+    else:
+        members = forecaster.bundle(inputs.round).members[recipe]
+        forecast = forecast_recipe(members, inputs.screened.panel, inputs.populations)
     return [forecast.quantiles, forecast.nowcasts]
 
 

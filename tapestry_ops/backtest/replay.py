@@ -19,6 +19,7 @@ from tapestry_ops.hub.repository import TASKS
 from tapestry_ops.hub.rounds import Round
 from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
 from tapestry_ops.workspace.outputs import Table, submission_table
+from tapestry_ops.workspace.outputs.table import NEED_PATHS
 from tapestry_ops.workspace.settings import Output
 
 log = logging.getLogger(__name__)
@@ -69,11 +70,10 @@ class Replay:
                 result.missing[day] = str(error)
                 continue
             manifest = self.manifests[self.forecaster.plan(inputs.round).id]
-            predicted = cached_prediction(self.forecaster, inputs, manifest)
-            needs_paths = not set(outputs) <= set(KINDS)
-            prediction = self.forecaster.forecast(inputs).prediction if needs_paths else predicted.prediction
+            fresh = self.forecaster.forecast(inputs).prediction if set(outputs) & set(NEED_PATHS) else None
+            predicted = cached_prediction(self.forecaster, inputs, manifest, fresh)
             try:
-                table = submission_table(inputs, prediction, outputs)
+                table = submission_table(inputs, fresh or predicted.prediction, outputs)
                 if write:
                     write(inputs, table)
             except TapestryError as error:

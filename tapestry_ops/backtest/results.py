@@ -14,6 +14,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from tapestry_ops.backtest.other_targets import OtherScore
 from tapestry_ops.backtest.scores import Figure, Headline, Score
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path, write_text
@@ -158,6 +159,7 @@ class Results(BaseModel, frozen=True):
     verification: Verification | None = None
     stress: list[Stressed] = []
     artificial: Artificial | None = None
+    other_targets: list[OtherScore] = []
 
     @property
     def label(self) -> str:

@@ -13,6 +13,7 @@ from tapestry_ops.backtest.artificial import artificial_scores
 from tapestry_ops.backtest.diagnostics import nowcast_errors, score_parts
 from tapestry_ops.backtest.differences import against_hub
 from tapestry_ops.backtest.forecast_files import ForecastFiles
+from tapestry_ops.backtest.other_targets import score_other_targets
 from tapestry_ops.backtest.ranking import Field, score_rivals
 from tapestry_ops.backtest.replay import Replay, Replayed
 from tapestry_ops.backtest.results import HUB_QUANTILE_COLUMNS, QUANTILE_COLUMNS, Results, write_results
@@ -27,7 +28,7 @@ from tapestry_ops.ensemble.evidence import Protocol
 from tapestry_ops.ensemble.spec import MODEL_VERSION, Ensemble
 from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.models import hub_for, trial_model
-from tapestry_ops.workspace.settings import Output
+from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
 from tapestry_ops.workspace.workspace import Workspace
 
 
@@ -78,6 +79,9 @@ class Backtest:
         table = replay.tasks.score(replayed.quantiles)
         results = self._results(replay, replayed, table, outputs, rank)
         table = _with_quantiles(table, replay.tasks, replayed)
+        if set(outputs) & set(FLUSIGHT_ONLY):
+            other = score_other_targets(replay.forecaster.hub.repository, files.folder)
+            results = results.model_copy(update={"other_targets": other})
         if stress:
             extra = {"stress": stress_scores(replay, replayed), "artificial": artificial_scores(replay)}
             results = results.model_copy(update=extra)

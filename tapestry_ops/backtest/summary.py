@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import stdev
 
 from tapestry_ops.backtest.results import Difference, Results, Verification
-from tapestry_ops.backtest.scores import FIGURES, Headline, Score
+from tapestry_ops.backtest.scores import FIGURES, Figure, Headline, Score
 from tapestry_ops.core.signals import SIGNALS
 
 _AGES_SHOWN = 3
@@ -20,6 +20,20 @@ def describe(results: Results) -> str:
         ),
         text_table(
             ["Mean of seasons", "Score", "95% interval", "SD of single seeds"], _headline_rows(results)
+        ),
+        text_table(
+            ["Target", "Season", "Tasks", "Score", "Against the hub ensemble", "Against earlier seasons"],
+            (
+                [
+                    s.target,
+                    s.season,
+                    _share(s.tasks, s.offered),
+                    s.metric,
+                    s.relative,
+                    s.relative_to_frequencies,
+                ]
+                for s in results.other_targets
+            ),
         ),
         text_table(["Recipe", *FIGURES, *(f"without it: {f}" for f in FIGURES)], _recipe_rows(results)),
         text_table(
@@ -58,6 +72,15 @@ def coverage(score: Score) -> str:
     return "/".join(f"{100 * share:.0f}" for share in shares if share is not None) or "-"
 
 
+def seed_spread(results: Results, figure: Figure) -> float | None:
+    scores: list[float] = [getattr(variant.headline, figure) for variant in results.by_seed]
+    return stdev(scores) if len(scores) > 1 and None not in scores else None
+
+
+def _share(tasks: int, offered: int) -> str:
+    return str(tasks) if tasks == offered else f"{tasks} of {offered}"
+
+
 def _cell(value: object) -> str:
     return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
 
@@ -67,7 +90,7 @@ def _season_row(score: Score, results: Results) -> list[object]:
     return [
         SIGNALS[score.target].kind,
         score.season,
-        score.tasks if score.tasks == score.offered else f"{score.tasks} of {score.offered}",
+        _share(score.tasks, score.offered),
         score.native,
         score.log,
         score.pairwise,
@@ -78,8 +101,7 @@ def _season_row(score: Score, results: Results) -> list[object]:
 
 def _headline_rows(results: Results) -> Iterator[list[object]]:
     for row in results.against_hub:
-        seeds = [getattr(variant.headline, row.figure) for variant in results.by_seed]
-        spread = stdev(seeds) if len(seeds) > 1 else None
+        spread = seed_spread(results, row.figure)
         yield [row.figure, row.first, f"{1 + row.low:.3f} to {1 + row.high:.3f}", spread]
 
 

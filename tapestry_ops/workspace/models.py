@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.ensemble.spec import Ensemble, load_ensemble
-from tapestry_ops.workspace.promotions import read_switches, standing
+from tapestry_ops.workspace.promotions import Switch, read_switches, standing
 from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, OUTPUTS, Output
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -50,14 +50,17 @@ def hub_for(workspace: Workspace, ensemble: Ensemble) -> Hub:
 
 def models_of(workspace: Workspace, hub: Hub, reference_date: date) -> list[Model]:
     """The hub's models in the settings, each with the ensemble that serves that round."""
-    switches, models = read_switches(workspace), []
+    team, switches, models = workspace.settings.team, read_switches(workspace), []
     for name, model in hub.settings.models.items():
-        promoted = standing(switches, hub, name, reference_date)
-        ensemble = (promoted[-1].ensemble if promoted else None) or find_ensemble(workspace, model.ensemble)
-        models.append(
-            Model(workspace.settings.team, name, ensemble, tuple(model.outputs), model.shadow, True)
-        )
+        ensemble = ensemble_of(workspace, hub, name, standing(switches, hub, name, reference_date))
+        models.append(Model(team, name, ensemble, tuple(model.outputs), model.shadow, True))
     return models
+
+
+def ensemble_of(workspace: Workspace, hub: Hub, model: str, promotions: Sequence[Switch]) -> Ensemble:
+    """That of the last promotion, or else the one in the settings."""
+    promoted = promotions[-1].ensemble if promotions else None
+    return promoted or find_ensemble(workspace, hub.settings.models[model].ensemble)
 
 
 def model_for(workspace: Workspace, hub: Hub, reference_date: date, ensemble: Ensemble | None) -> Model:

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError, field_serializer
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import write_text
@@ -42,6 +42,11 @@ class Switch(BaseModel, frozen=True):
     """The reason given for overruling the gate."""
     gate: dict[str, Any] = {}
     """The gate's figures and objections."""
+
+    @field_serializer("ensemble")
+    def _as_stated(self, ensemble: Ensemble | None) -> dict[str, Any] | None:
+        """Without the defaults, so that the record outlives a setting that it never used."""
+        return ensemble.model_dump(mode="json", exclude_defaults=True) if ensemble else None
 
 
 def read_switches(workspace: Workspace) -> list[Switch]:

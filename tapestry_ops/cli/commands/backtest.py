@@ -45,11 +45,12 @@ def command(
 
     from tapestry_ops.backtest.run import Backtest
     from tapestry_ops.backtest.summary import describe
+    from tapestry_ops.report.backtest_page import write_backtest_page
 
     backtest = Backtest(workspace, chosen, protocol.value, seasons, first_seeds)
     out = out or backtest.folder
     results = backtest.run(out, wanted, stress, rank)
     print(describe(results))
-    typer.echo(f"The forecasts and scores are in {out}", err=True)
+    typer.echo(f"Open {write_backtest_page(workspace, hub, out)}. The files are beside it.", err=True)
     if results.verification and results.verification.verdict not in ("verified", "partly verified"):
         raise typer.Exit(1)

@@ -1,0 +1,100 @@
+"""Two ensembles' stored backtests, side by side on identical tasks."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from tapestry_ops.backtest.differences import differences, on_shared_tasks
+from tapestry_ops.backtest.results import QUANTILE_COLUMNS, SCORES, Results, read_results, read_tasks
+from tapestry_ops.backtest.scores import summarise
+from tapestry_ops.backtest.summary import coverage, describe_differences, seed_spread, text_table
+from tapestry_ops.backtest.tasks import Tasks
+from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.locations import STATES_AND_US
+from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.core.weeks import HORIZONS
+from tapestry_ops.ensemble.evidence import Protocol
+from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.workspace.models import hub_for
+from tapestry_ops.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    results: Results
+    table: pd.DataFrame
+    """Scored anew, as the truth may have been revised since the backtest."""
+
+    @classmethod
+    def find(cls, workspace: Workspace, ensemble: Ensemble, protocol: Protocol, tasks: Tasks) -> Self:
+        """The fullest backtest of this very ensemble and model code, and of those the newest."""
+        found: dict[Path, Results] = {}
+        for path in workspace.backtests.glob(f"*/{SCORES}"):
+            with suppress(TapestryError):
+                found[path.parent] = read_results(path.parent)
+        matching = {
+            folder: (len(r.seeds), sum(score.tasks for score in r.by_season), r.made)
+            for folder, r in found.items()
+            if (r.ensemble_hash, r.protocol) == (ensemble.digest, protocol)
+        }
+        if not matching:
+            changed = any((r.ensemble, r.protocol) == (ensemble.name, protocol) for r in found.values())
+            raise TapestryError(
+                f"{ensemble.name} has no {protocol} backtest"
+                f"{' since its file or the model code changed' if changed else ''}. "
+                f"Run `tapestry-ops backtest {ensemble.name} --protocol {protocol}`."
+            )
+        folder = max(matching, key=matching.__getitem__)
+        return cls(found[folder], tasks.score(_quantiles(read_tasks(folder), tasks)))
+
+
+def _quantiles(stored: pd.DataFrame, tasks: Tasks) -> Floats:
+    axes = {
+        "reference_date": pd.to_datetime(list(tasks.dates)),
+        "location": STATES_AND_US,
+        "target": [signal.name for signal in tasks.signals],
+        "horizon": HORIZONS,
+    }
+    every = pd.MultiIndex.from_product(list(axes.values()))
+    return stored.set_index(list(axes))[QUANTILE_COLUMNS].reindex(every).to_numpy().reshape(tasks.hub.shape)
+
+
+def compare(workspace: Workspace, first: Ensemble, second: Ensemble, protocol: Protocol) -> str:
+    if first.disease != second.disease:
+        raise UsageError(f"{first.name} and {second.name} forecast different diseases. Give two for one hub.")
+    tasks = Tasks.load(workspace, hub_for(workspace, first))
+    one, other = (Stored.find(workspace, ensemble, protocol, tasks) for ensemble in (first, second))
+    if not (found := differences(one.table, other.table)):
+        raise TapestryError("The two backtests share no task. Run both on the same seasons.")
+    shared = on_shared_tasks(one.table, other.table)
+    seasons = (
+        [
+            SIGNALS[a.target].kind,
+            a.season,
+            a.tasks,
+            a.native,
+            b.native,
+            a.log,
+            b.log,
+            coverage(a),
+            coverage(b),
+        ]
+        for a, b in zip(*map(summarise, shared), strict=True)
+    )
+    header = [f"{what} {side}" for what in ("Native", "Log", "Cover 50/80/95") for side in "AB"]
+    lines = [
+        f"A: {one.results.label}\nB: {other.results.label}\n"
+        f"Relative WIS against {one.results.reference}. A difference below zero favours A.\n",
+        describe_differences(found, "A", "B") + "\n",
+        text_table(["Target", "Season", "Shared tasks", *header], seasons) + "\n",
+    ]
+    for side, stored in (("A", one), ("B", other)):
+        if (spread := seed_spread(stored.results, "native")) is not None:
+            lines.append(f"Single seeds of {side} have a standard deviation of {spread:.3f} (native)")
+        if alone := stored.table.native.count() - len(shared[0]):
+            lines.append(f"{alone} tasks that only {side} forecast are left out")
+    return "\n".join(lines).rstrip()

@@ -1,0 +1,22 @@
+from typing import Annotated
+
+import typer
+
+from tapestry_ops.cli.commands.backtest import Protocol
+
+
+def command(
+    first: Annotated[str, typer.Argument(metavar="A", help="An ensemble's name or TOML file.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    protocol: Annotated[Protocol, typer.Option(help="Which backtests to compare.")] = Protocol.prospective,
+) -> None:
+    """Compare two ensembles' backtests on identical tasks, with an interval for each difference."""
+    from tapestry_ops.workspace.models import find_ensemble
+    from tapestry_ops.workspace.workspace import Workspace
+
+    workspace = Workspace.open()
+    ensembles = find_ensemble(workspace, first), find_ensemble(workspace, second)
+
+    from tapestry_ops.backtest.comparison import compare
+
+    print(compare(workspace, *ensembles, protocol.value))
