@@ -13,9 +13,9 @@ from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.core.signals import SIGNALS, Signal
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest, interval
-from tapestry_ops.report.outlook import PLACES
 from tapestry_ops.report.pages import write_page
 from tapestry_ops.report.score_charts import score_rows
+from tapestry_ops.report.signal_view import PLACES
 from tapestry_ops.report.words import label, ratio, tick
 from tapestry_ops.workspace.workspace import Hub, Workspace
 

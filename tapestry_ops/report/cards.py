@@ -11,16 +11,12 @@ import pandas as pd
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.core.signals import Signal
+from tapestry_ops.ensemble.targets import peaks, rate_change
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest, interval
 from tapestry_ops.report.findings import Finding
-from tapestry_ops.report.outlook import AHEAD, PAST, PLACES, SHOWN, Outlook, quantiles_in
+from tapestry_ops.report.signal_view import AHEAD, PAST, PLACES, SHOWN, SignalView, quantiles_in
 from tapestry_ops.report.words import amount, label, month_and_day, span, tick
 
-_RATE_CHANGE, _PEAK_SIZE, _PEAK_WEEK = (
-    "wk flu hosp rate change",
-    "peak inc flu hosp",
-    "peak week inc flu hosp",
-)
 _HEADROOM = 1.5
 """How far last week's forecast and earlier seasons may stretch the axis before they are cut off."""
 
@@ -34,7 +30,7 @@ class Card:
 
 
 def cards_of(
-    day: date, rows: pd.DataFrame, outlooks: Sequence[Outlook], findings: Sequence[Finding]
+    day: date, rows: pd.DataFrame, views: Sequence[SignalView], findings: Sequence[Finding]
 ) -> list[Card]:
     """One for each location that is forecast or needs a look: the nation, those that do, then the rest."""
     alerts = [item for finding in findings if finding.level != "note" for item in finding.items]
@@ -42,27 +38,28 @@ def cards_of(
     cards = []
     for place, code in enumerate(PLACES):
         own = [item.text for item in alerts if item.location == code]
-        if own or any(outlook.is_forecast(place) for outlook in outlooks):
-            figures = [_figure(day, outlook, place) for outlook in outlooks]
+        if own or any(view.is_forecast(place) for view in views):
+            figures = [_figure(day, view, place) for view in views]
             cards.append(Card(code, figures, own, [lines[code] for lines in others if code in lines]))
     return sorted(cards, key=lambda card: (card.location != US, not card.alerts))
 
 
-def _figure(day: date, outlook: Outlook, place: int) -> Figure:
-    signal, reported, fan = outlook.signal, outlook.reported[place], outlook.fans[place]
-    caption = f"Newest report {amount(signal, reported[-1])}. "
-    if outlook.is_forecast(place):
+def _figure(day: date, view: SignalView, place: int) -> Figure:
+    signal, reported, fan = view.signal, view.reported[place], view.fans[place]
+    newest = "no report" if np.isnan(reported[-1]) else amount(signal, reported[-1])
+    caption = f"{newest} \N{RIGHTWARDS ARROW} "
+    if view.is_forecast(place):
         low, high = interval(fan[1], 95)
-        caption += f"Next {amount(signal, fan[1, MEDIAN])} ({span(signal, float(low), float(high))})."
+        caption += f"{amount(signal, fan[1, MEDIAN])} ({span(signal, float(low), float(high))})"
     else:
-        caption += "Not in the file."
-    return Figure(label(signal), _chart(day, outlook, place, f"{label(signal)}. {caption}"), caption)
+        caption += "not in the file"
+    return Figure(label(signal), _chart(day, view, place, f"{label(signal)}: {caption}"), caption)
 
 
-def _chart(day: date, outlook: Outlook, place: int, description: str) -> Chart:
-    signal, reported, screened = outlook.signal, outlook.reported[place], outlook.screened[place]
-    nowcast, fan, last_fan = outlook.nowcast[place], outlook.fans[place], outlook.last_fans[place]
-    earlier = {age: values[place] for age, values in outlook.earlier.items()}
+def _chart(day: date, view: SignalView, place: int, description: str) -> Chart:
+    signal, reported, screened = view.signal, view.reported[place], view.screened[place]
+    nowcast, fan, last_fan = view.nowcast[place], view.fans[place], view.last_fans[place]
+    earlier = {age: values[place] for age, values in view.earlier.items()}
     top = highest(reported, screened, nowcast, interval(fan, 95)[1])
     top = max(top, min(highest(*earlier.values(), last_fan[:, MEDIAN]), _HEADROOM * top))
     y = Axis.up_to(top, partial(tick, signal), signal.unit)
@@ -90,19 +87,19 @@ def _likeliest(rows: pd.DataFrame, target: str) -> list[tuple[str, str, float]]:
 def _rate_changes(rows: pd.DataFrame) -> dict[str, str]:
     return {
         code: f"Likeliest rate change: {category.replace('_', ' ')} ({chance:.0%})."
-        for code, category, chance in _likeliest(rows, _RATE_CHANGE)
+        for code, category, chance in _likeliest(rows, rate_change.TARGET)
     }
 
 
 def _peak_weeks(rows: pd.DataFrame) -> dict[str, str]:
     return {
         code: f"Likeliest peak week: {month_and_day(date.fromisoformat(week))} ({chance:.0%})."
-        for code, week, chance in _likeliest(rows, _PEAK_WEEK)
+        for code, week, chance in _likeliest(rows, peaks.WEEK_TARGET)
     }
 
 
 def _peak_sizes(rows: pd.DataFrame) -> dict[str, str]:
-    signal, sizes = Signal("flu", "admissions"), quantiles_in(rows, _PEAK_SIZE, [0])[:, 0]
+    signal, sizes = Signal("flu", "admissions"), quantiles_in(rows, peaks.SIZE_TARGET, [0])[:, 0]
     return {
         code: f"Peak size: {amount(signal, median)} ({span(signal, low, high)})."
         for code, median, low, high in zip(PLACES, sizes[:, MEDIAN], *interval(sizes, 95), strict=True)

@@ -29,11 +29,11 @@ class Axis:
 
     @classmethod
     def up_to(cls, highest: float, spell: Callable[[float], str], unit: float = 0.01) -> Self:
-        """From zero to a little above `highest`, labelled in round steps of at least `unit`."""
+        """Zero to `highest`, with room for a dot at either end, in round steps of at least `unit`."""
         high = max(highest, 2 * unit) * 1.06
         power = 10.0 ** math.floor(math.log10(high / 5))
         step = max(next(power * m for m in (1, 2, 5, 10) if high < 5.5 * power * m), unit)
-        return cls(0, high, {i * step: spell(i * step) for i in range(int(high / step) + 1)})
+        return cls(-0.03 * high, high, {i * step: spell(i * step) for i in range(int(high / step) + 1)})
 
     @classmethod
     def of_weeks(cls, origin: date, first: int, last: int) -> Self:

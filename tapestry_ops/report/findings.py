@@ -1,7 +1,7 @@
 """What needs a look before a forecast is sent.
 
-A warning that comes every week is soon ignored. So what any calibrated forecast does now and then, such as
-missing in a few places, is only noted.
+A warning that comes every week is soon ignored. So a state that never reports, or the few misses that any
+calibrated forecast has, is only noted.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,13 +14,13 @@ from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.locations import NAMES, US
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.report.charts import interval
-from tapestry_ops.report.outlook import PLACES, Outlook
-from tapestry_ops.report.words import amount, label, span
+from tapestry_ops.report.signal_view import PLACES, SignalView
+from tapestry_ops.report.words import amount, noun, span
 from tapestry_ops.workspace.forecaster import RoundInputs
 from tapestry_ops.workspace.provenance import Provenance
 
 Level = Literal["stop", "look", "note"]
-LEVELS: tuple[Level, ...] = ("stop", "look", "note")
+_GRAVITY: tuple[Level, ...] = ("stop", "look", "note")
 
 _FACTOR = 2
 _SMALL = 20
@@ -42,105 +42,123 @@ class Finding:
     items: Sequence[Item]
 
 
-def findings_of(provenance: Provenance, inputs: RoundInputs, outlooks: Sequence[Outlook]) -> list[Finding]:
+def findings_of(provenance: Provenance, inputs: RoundInputs, views: Sequence[SignalView]) -> list[Finding]:
     """The gravest first."""
-    misses = [item for outlook in outlooks for item in _misses(outlook)]
-    judged = sum(np.isfinite(o.last_fans[:, 0, MEDIAN] + _newest(o)).sum() for o in outlooks)
-    grave = len(misses) > _TOO_MANY_MISSES * judged or any(item.location == US for item in misses)
-    caps = [note for note in provenance.notes if "capped" in note]
     findings = [
-        Finding(
-            "stop",
-            "This is a fallback",
-            "If there is time, wait for the data or mend the cause, and forecast again.",
-            [Item(provenance.fallback)] if provenance.fallback else [],
-        ),
-        Finding(
-            "look",
-            "Reports changed by screening or by a correction",
-            "To overrule screening or withhold a location, add a row to corrections.csv and forecast again.",
-            [
-                Item(flag.message, None if flag.kind == "late" else flag.location)
-                for flag in inputs.screened.flags
-            ],
-        ),
-        Finding(
-            "look",
-            "Quantiles capped at the hub's limit",
-            "The model asked for more than the hub takes.",
-            [_located(note) for note in caps],
-        ),
-        Finding("look", "Withheld locations", "They are not in the file.", list(_withheld(inputs, outlooks))),
+        *_of_the_run(provenance, inputs, views),
         Finding(
             "look",
             "Forecasts far from the newest week",
             "The first median is over twice, or under half, the newest value.",
-            [item for outlook in outlooks for item in _leaps(outlook)],
+            [item for view in views for item in _leaps(view)],
         ),
         Finding(
             "look",
             "Big moves from last week's forecast",
             "The median for the reference week has more than doubled or halved.",
-            [item for outlook in outlooks for item in _moves(outlook)],
+            [item for view in views for item in _moves(view)],
+        ),
+        *_of_last_week(views),
+    ]
+    return sorted((f for f in findings if f.items), key=lambda finding: _GRAVITY.index(finding.level))
+
+
+def _of_the_run(provenance: Provenance, inputs: RoundInputs, views: Sequence[SignalView]) -> list[Finding]:
+    flags = inputs.screened.flags
+    cut = [note for note in provenance.notes if "capped" in note or "left out" in note]
+    return [
+        Finding(
+            "stop",
+            "Why this is a fallback",
+            "If there is time, wait for the data or mend the cause, and forecast again.",
+            [Item(provenance.fallback)] if provenance.fallback else [],
         ),
         Finding(
-            "look" if grave else "note",
-            "The newest week fell outside last week's 95% interval",
-            f"A calibrated forecast would miss about {0.05 * judged:.0f} of these {judged}.",
-            misses,
+            "look",
+            "Screened or corrected reports",
+            "To overrule screening or withhold a location, add a row to corrections.csv and forecast again.",
+            [Item(f.message, None if f.kind == "late" else f.location) for f in flags if f.kind != "absent"],
         ),
+        Finding(
+            "note",
+            "Locations that do not report",
+            "They are forecast from estimates.",
+            [Item(flag.message, flag.location) for flag in flags if flag.kind == "absent"],
+        ),
+        Finding("look", "Capped or left out", "", [_located(note) for note in cut]),
+        Finding("look", "Withheld locations", "They are not in the file.", list(_withheld(inputs, views))),
         Finding(
             "note",
             "Notes on the model and its data",
             "",
-            [_located(n) for n in provenance.notes if n not in caps],
+            [_located(note) for note in provenance.notes if note not in cut],
         ),
     ]
-    return sorted((f for f in findings if f.items), key=lambda finding: LEVELS.index(finding.level))
+
+
+def _of_last_week(views: Sequence[SignalView]) -> list[Finding]:
+    """Only the nation's misses need a look, unless the states' are too many to be chance."""
+    misses = [item for view in views for item in _misses(view)]
+    judged = sum(np.isfinite(view.last_fans[:, 0, MEDIAN] + _newest(view)).sum() for view in views)
+    advice = f"{len(misses)} of {judged} intervals missed; about {0.05 * judged:.0f} should."
+    if len(misses) > _TOO_MANY_MISSES * judged:
+        return [Finding("look", "Last week's forecast missed in many places", advice, misses)]
+    return [
+        Finding("look", "Last week's national forecast missed", "", [m for m in misses if m.location == US]),
+        Finding("note", "Where last week's forecast missed", advice, [m for m in misses if m.location != US]),
+    ]
 
 
 def _located(note: str) -> Item:
     return Item(note, next((code for code, name in NAMES.items() if note.startswith(f"{name}, ")), None))
 
 
-def _withheld(inputs: RoundInputs, outlooks: Sequence[Outlook]) -> Iterator[Item]:
-    for outlook in outlooks:
-        for code in sorted(inputs.corrections.withheld(inputs.round.reference_date, outlook.signal.name)):
-            yield _item(outlook, PLACES.index(code), "withheld by a correction")
+def _withheld(inputs: RoundInputs, views: Sequence[SignalView]) -> Iterator[Item]:
+    for view in views:
+        for code in sorted(inputs.corrections.withheld(inputs.round.reference_date, view.signal.name)):
+            yield _item(view, PLACES.index(code), "withheld by a correction")
 
 
-def _leaps(outlook: Outlook) -> Iterator[Item]:
-    signal, newest, median = outlook.signal, _newest(outlook), outlook.fans[:, 1, MEDIAN]
-    for i in np.flatnonzero(_far_apart(outlook, newest, median)):
+def _leaps(view: SignalView) -> Iterator[Item]:
+    signal, newest, median = view.signal, _newest(view), view.fans[:, 1, MEDIAN]
+    nowcast = view.nowcast[:, -1]
+    for i in np.flatnonzero(_far_apart(view, newest, median)):
+        text = (
+            f"the median is {amount(signal, median[i])}, after {amount(signal, newest[i])} in the newest week"
+        )
         yield _item(
-            outlook, i, f"from {amount(signal, newest[i])} to a median of {amount(signal, median[i])}"
+            view, i, text if np.isnan(nowcast[i]) else f"{text} (nowcast {amount(signal, nowcast[i])})"
         )
 
 
-def _moves(outlook: Outlook) -> Iterator[Item]:
-    signal, before, now = outlook.signal, outlook.last_fans[:, 1, MEDIAN], outlook.fans[:, 1, MEDIAN]
-    for i in np.flatnonzero(_far_apart(outlook, before, now)):
-        yield _item(outlook, i, f"{amount(signal, before[i])} last week, now {amount(signal, now[i])}")
+def _moves(view: SignalView) -> Iterator[Item]:
+    signal, before, now = view.signal, view.last_fans[:, 1, MEDIAN], view.fans[:, 1, MEDIAN]
+    for i in np.flatnonzero(_far_apart(view, before, now)):
+        yield _item(
+            view, i, f"the median is {amount(signal, now[i])}, and last week was {amount(signal, before[i])}"
+        )
 
 
-def _misses(outlook: Outlook) -> Iterator[Item]:
-    signal, newest = outlook.signal, _newest(outlook)
-    low, high = interval(outlook.last_fans[:, 0], 95)
-    for i in np.flatnonzero((newest < low) | (newest > high)):
-        side = "below" if newest[i] < low[i] else "above"
-        yield _item(outlook, i, f"{amount(signal, newest[i])} is {side} {span(signal, low[i], high[i])}")
+def _misses(view: SignalView) -> Iterator[Item]:
+    """First reports run low, so one that the nowcast brings inside the interval is no miss."""
+    signal, newest, nowcast = view.signal, _newest(view), view.nowcast[:, -1]
+    low, high = interval(view.last_fans[:, 0], 95)
+    outside = (np.fmax(newest, nowcast) < low) | (np.fmin(newest, nowcast) > high)
+    for i in np.flatnonzero(outside & ~np.isnan(newest)):
+        side, bounds = "below" if newest[i] < low[i] else "above", span(signal, low[i], high[i])
+        yield _item(view, i, f"{amount(signal, newest[i])} is {side} last week's 95% interval ({bounds})")
 
 
-def _newest(outlook: Outlook) -> Floats:
+def _newest(view: SignalView) -> Floats:
     """The newest week after screening, so that one bad report is not raised three times."""
-    screened = outlook.screened[:, -1]
-    return np.where(np.isnan(screened), outlook.reported[:, -1], screened)
+    screened = view.screened[:, -1]
+    return np.where(np.isnan(screened), view.reported[:, -1], screened)
 
 
-def _far_apart(outlook: Outlook, one: Floats, other: Floats) -> Bools:
-    small = _SMALL * outlook.signal.unit
+def _far_apart(view: SignalView, one: Floats, other: Floats) -> Bools:
+    small = _SMALL * view.signal.unit
     return np.asarray(np.maximum(one, other) + small > _FACTOR * (np.minimum(one, other) + small))
 
 
-def _item(outlook: Outlook, place: int, text: str) -> Item:
-    return Item(f"{NAMES[PLACES[place]]}, {label(outlook.signal)}: {text}", PLACES[place])
+def _item(view: SignalView, place: int, text: str) -> Item:
+    return Item(f"{NAMES[PLACES[place]]} {noun(view.signal)}: {text}.", PLACES[place])

@@ -31,6 +31,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(names=NAMES, signals_by_name=SIGNALS)
-    for spell in (words.label, words.ratio, words.percent, words.counted, words.month_and_day, words.eastern):
+    for spell in (
+        words.label,
+        words.noun,
+        words.ratio,
+        words.percent,
+        words.counted,
+        words.month_and_day,
+        words.eastern,
+    ):
         environment.filters[spell.__name__] = spell
     return environment

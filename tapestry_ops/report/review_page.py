@@ -10,8 +10,8 @@ from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.report.cards import cards_of
 from tapestry_ops.report.findings import findings_of
-from tapestry_ops.report.outlook import outlook_of
 from tapestry_ops.report.pages import write_page
+from tapestry_ops.report.signal_view import view_of
 from tapestry_ops.report.track_record import track_record
 from tapestry_ops.workspace.forecast import Written
 from tapestry_ops.workspace.forecaster import RoundInputs
@@ -37,9 +37,9 @@ def write_review_page(
         last_rows = read_submission(model.file_in(written.path.parents[2], day - WEEK))
     signals = [signal for signal in signals_of(hub.disease) if (rows.target == signal.name).any()]
     history = workspace.archive.history([signal.name for signal in signals_of(hub.disease)])
-    outlooks = [outlook_of(s, rows, last_rows, inputs, prediction, history, instant) for s in signals]
-    findings = findings_of(provenance, inputs, outlooks)
-    ages = sorted({age for outlook in outlooks for age in outlook.earlier})
+    views = [view_of(s, rows, last_rows, inputs, prediction, history, instant) for s in signals]
+    findings = findings_of(provenance, inputs, views)
+    ages = sorted({age for view in views for age in view.earlier})
     return write_page(
         workspace,
         "review.html",
@@ -52,5 +52,5 @@ def write_review_page(
         earlier_seasons=[(age, season_name(season_of(day) - age)) for age in ages],
         findings=findings,
         record=track_record(hub, written.path.parent, day, history, instant),
-        cards=cards_of(day, rows, outlooks, findings),
+        cards=cards_of(day, rows, views, findings),
     )

@@ -13,6 +13,8 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
 from tapestry_ops.data.history import History
+from tapestry_ops.data.screening import drop_false_zeros
+from tapestry_ops.ensemble.evidence import CONTEXT_WEEKS
 from tapestry_ops.report.score_charts import Row, score_rows
 from tapestry_ops.workspace.workspace import Hub
 
@@ -39,7 +41,8 @@ def track_record(hub: Hub, folder: Path, day: date, history: History, instant: d
         theirs = read_quantiles(hub.repository.model_output(reference), dates, signals)
     except TapestryError as error:
         return f"Earlier files could not be scored. {error}"
-    known = history.as_of(instant, dates[0], dates[-1] + HORIZONS[-1] * WEEK)
+    # One state's false zeros, which a later release mends, would swamp a mean of ratios.
+    known = drop_false_zeros(history.as_of(instant, day - CONTEXT_WEEKS * WEEK, day + HORIZONS[-1] * WEEK))
     truth = known.values[np.array([known.index(other) for other in dates])[:, None] + HORIZONS]
     table = Tasks(tuple(dates), signals, np.moveaxis(truth, 1, -1), theirs).score(own)
     scored = table[table.native.notna()]

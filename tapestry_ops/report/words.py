@@ -6,21 +6,25 @@ from datetime import date, datetime
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.core.weeks import EASTERN
 
-MISSING = "\N{EN DASH}"
+_DASH = "\N{EN DASH}"
 
 
 def label(signal: Signal) -> str:
     return "Admissions" if signal.is_count else "ED visits"
 
 
+def noun(signal: Signal) -> str:
+    return "admissions" if signal.is_count else "ED visits"
+
+
 def amount(signal: Signal, value: float) -> str:
     if math.isnan(value):
-        return MISSING
+        return _DASH
     return f"{value:,.0f}" if signal.is_count else f"{value:.2%}"
 
 
 def span(signal: Signal, low: float, high: float) -> str:
-    return f"{amount(signal, low)} to {amount(signal, high)}"
+    return f"{amount(signal, low)}{_DASH}{amount(signal, high)}"
 
 
 def tick(signal: Signal, value: float) -> str:
@@ -31,11 +35,11 @@ def tick(signal: Signal, value: float) -> str:
 
 
 def ratio(value: float | None) -> str:
-    return MISSING if value is None or math.isnan(value) else f"{value:.3f}"
+    return _DASH if value is None or math.isnan(value) else f"{value:.3f}"
 
 
 def percent(value: float | None) -> str:
-    return MISSING if value is None or math.isnan(value) else f"{value:.0%}"
+    return _DASH if value is None or math.isnan(value) else f"{value:.0%}"
 
 
 def counted(number: int, noun: str) -> str:

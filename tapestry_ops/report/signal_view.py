@@ -26,7 +26,7 @@ _SEASONS_BACK = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class SignalView:
     """NaN is whatever the file, the archive or the prediction lacks."""
 
     signal: Signal
@@ -45,7 +45,7 @@ class Outlook:
         return not np.isnan(self.fans[place]).all()
 
 
-def outlook_of(
+def view_of(
     signal: Signal,
     rows: pd.DataFrame,
     last_rows: pd.DataFrame,
@@ -53,7 +53,7 @@ def outlook_of(
     prediction: Prediction,
     history: History,
     instant: datetime,
-) -> Outlook:
+) -> SignalView:
     day = inputs.round.reference_date
     first, last = day + int(PAST[0]) * WEEK, day - WEEK
 
@@ -72,7 +72,7 @@ def outlook_of(
         values = history.as_of(instant, start, start + (len(SHOWN) - 1) * WEEK, PLACES)[signal.name].T
         if not np.isnan(values).all():
             earlier[age] = values
-    return Outlook(
+    return SignalView(
         signal,
         np.where(np.isnan(reported), archived, reported),
         past(inputs.screened.panel),
