@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tapestry_ops.core.locations import NAMES
+from tapestry_ops.core.locations import LOCATIONS, NAMES
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import HORIZONS
@@ -32,13 +32,14 @@ def weekly_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output])
 
 
 def _samples(layout: Layout) -> Part:
-    """An id names one draw of one member in every location. Ids are numbers, which every hub takes, and
-    run on from one signal to the next.
+    """Ids are numbers, which every hub takes. Each signal and location has its own: ids shared by locations
+    would bind every sample to cover them all, and Puerto Rico has no ED.
     """
     sample = layout.task.output_types.get("sample")
     if sample is None or sample.samples is None:
         return f"left out samples: the hub took none for {layout.target} in this round"
     count = sample.samples.max_samples_per_task
-    first = KINDS.index(layout.outlook.signal.kind) * count + 1
-    ids = [str(number) for number in range(first, first + count)]
-    return layout.weekly("sample", layout.outlook.samples(count), HORIZONS, ids)
+    rows = layout.weekly("sample", layout.outlook.samples(count), HORIZONS, range(1, count + 1))
+    before = KINDS.index(layout.outlook.signal.kind) * len(LOCATIONS)
+    firsts = {code: (before + place) * count for place, code in enumerate(LOCATIONS)}
+    return rows.assign(output_type_id=(rows.output_type_id + rows.location.map(firsts)).astype(str))
