@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -53,7 +53,7 @@ class Stored:
 
 
 def _quantiles(stored: pd.DataFrame, tasks: Tasks) -> Floats:
-    axes = {
+    axes: dict[str, Any] = {
         "reference_date": pd.to_datetime(list(tasks.dates)),
         "location": STATES_AND_US,
         "target": [signal.name for signal in tasks.signals],

@@ -37,7 +37,7 @@ def quantiles_in(rows: pd.DataFrame, signals: Sequence[Signal]) -> Floats:
     )
     wanted, grid = (cells >= 0).all(axis=0), empty_grid(1, signals)[0]
     at = np.ravel_multi_index(tuple(cells[:, wanted]), grid.shape)
-    grid.flat[at] = pd.to_numeric(rows.value[wanted], errors="coerce").to_numpy(float)
+    grid.flat[at] = pd.to_numeric(rows.value, errors="coerce").to_numpy(float)[wanted]
     once = np.bincount(at, minlength=grid.size).reshape(grid.shape) == 1
     return np.where((once & np.isfinite(grid)).all(axis=-1, keepdims=True), grid, np.nan)
 

@@ -95,7 +95,7 @@ def relative_wis(own: Floats, hub: Floats) -> Floats:
     ratios = np.divide(own, hub, out=np.full(own.shape, np.nan), where=hub > 0)
     states, nation = observed_mean(ratios[..., :-1], -1), ratios[..., -1]
     blend = (1 - _US_WEIGHT) * states + _US_WEIGHT * nation
-    return np.where(np.isnan(blend), np.fmax(states, nation), blend)
+    return np.asarray(np.where(np.isnan(blend), np.fmax(states, nation), blend))
 
 
 def sums_by_location(table: pd.DataFrame, groups: Ints, count: int, columns: Sequence[str]) -> list[Floats]:

@@ -52,7 +52,7 @@ class Tasks:
         truth = final.values[np.array([final.index(day) for day in dates])[:, None] + HORIZONS]
         quantiles = hub_quantiles(workspace, hub, reference, dates)
         every = cls(tuple(dates), signals, np.moveaxis(truth, 1, -1), quantiles)
-        scorable = every.offered.any(axis=(1, 2, 3))
+        scorable = np.asarray(every.offered.any(axis=(1, 2, 3)))
         held = sorted({season_of(day) for day, keep in zip(dates, scorable, strict=True) if keep})
         if not held:
             raise TapestryError("The archive has no values to score against. Run `tapestry-ops fetch`.")
