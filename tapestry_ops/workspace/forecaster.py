@@ -56,14 +56,22 @@ class RoundInputs:
         values = np.nan_to_num(screened.panel.values, nan=-1).tobytes() + screened.widening.tobytes()
         return hashlib.sha256(values + repr([withheld, self.rules.name]).encode()).hexdigest()
 
-    def require_recent(self) -> None:
+    @property
+    def newest_week(self) -> date | None:
+        return max(filter(None, self.data.newest_weeks.values()), default=None)
+
+    @property
+    def is_recent(self) -> bool:
         """A network that sees no recent week would forecast next to nothing, with confidence."""
-        newest = max(filter(None, self.data.newest_weeks.values()), default=None)
-        if newest is None or newest < self.data.panel.last_week - MAX_WEEKS_LATE * WEEK:
+        return (self.newest_week or date.min) >= self.data.panel.last_week - MAX_WEEKS_LATE * WEEK
+
+    def require_recent(self) -> None:
+        if not self.is_recent:
+            held = f"nothing after {self.newest_week}" if self.newest_week else "no recent data"
             raise TapestryError(
-                f"For the round of {self.round.reference_date} the archive has "
-                f"{f'nothing after {newest}' if newest else 'no recent data'}, which is too old to forecast from. "
-                "Run `tapestry-ops fetch`, add releases with `tapestry-ops import`, or take another date."
+                f"For the round of {self.round.reference_date} the archive has {held}, which is too old to "
+                "forecast from. Run `tapestry-ops fetch`, add releases with `tapestry-ops import`, or take "
+                "another date."
             )
 
 

@@ -47,8 +47,8 @@ def extend(screened: Screened, whole: Panel, corrections: Corrections) -> Screen
             if entry.action == "set":
                 values[panel.index(entry.week), panel.locations.index(entry.location)] = entry.value
         message = (
-            f"All {signal.disease} {'admissions' if signal.is_count else 'ED visits'}: no location has reported "
-            f"since {screened.panel.last_week}. The weeks since are estimated from the trend."
+            f"All {signal.disease} {'admissions' if signal.is_count else 'ED visits'}: no location has "
+            f"reported since {screened.panel.last_week}. The weeks since are estimated from the trend."
         )
         flags.append(Flag(US, signal.name, panel.last_week, "late", np.nan, np.nan, message))
     widening = screened.widening * (1 + _WIDENING_PER_WEEK * late)

@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from tapestry_ops.cli.commands.run import FitOption, Fitting
+
+
+def command(
+    once: Annotated[
+        bool, typer.Option("--once", help="Run if a run is due, and stop. For cron or a recurring Slurm job.")
+    ] = False,
+    fit: FitOption = Fitting.now,
+) -> None:
+    """Call `run` twice a day, and every 15 minutes on a deadline day, until stopped."""
+    from apscheduler.schedulers.blocking import BlockingScheduler
+
+    from tapestry_ops.core.weeks import EASTERN
+    from tapestry_ops.weekly.schedule import Scheduler
+    from tapestry_ops.workspace.workspace import Workspace
+
+    scheduler = Scheduler(Workspace.open(), fit.value)
+    if once:
+        scheduler.tick()
+        return
+    clock = BlockingScheduler(timezone=EASTERN)
+    scheduler.add_to(clock)
+    typer.echo("The scheduler has started. `tapestry-ops status` shows its next run.", err=True)
+    clock.start()

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from tapestry_ops.cli.options import Day, HubName
+from tapestry_ops.core.errors import TapestryError
+
+
+def command(
+    day: Day = None,
+    hub: HubName = None,
+    model: Annotated[str | None, typer.Option(help="One model of the settings, such as System2.")] = None,
+) -> None:
+    """Push the open rounds' forecasts to your fork, and open or update their pull requests."""
+    from tapestry_ops.workspace.workspace import Workspace
+
+    workspace = Workspace.open()
+    hubs = [workspace.hub(hub)] if hub else list(workspace.hubs.values())
+
+    from tapestry_ops.weekly.submit import submit
+
+    states, problems = submit(workspace, hubs, day, model)
+    for state in states:
+        print(f"{state.title}: {state.describe()}")
+    if problems:
+        raise TapestryError("\n".join(problems))

@@ -1,0 +1,162 @@
+"""One pass over every hub: fetch, then forecast and send whatever is due. No failure stops the rest."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
+from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.hub.rounds import Round, all_rounds
+from tapestry_ops.weekly.entry import Entry
+from tapestry_ops.weekly.faults import explain
+from tapestry_ops.weekly.fits import PendingFit
+from tapestry_ops.weekly.ladder import Ladder, Made, NotYet
+from tapestry_ops.weekly.records import RoundState
+from tapestry_ops.weekly.seasons import no_round_open, winter_alarm
+from tapestry_ops.weekly.submit import send
+from tapestry_ops.workspace.fetch import fetch
+from tapestry_ops.workspace.forecaster import Forecaster
+from tapestry_ops.workspace.models import models_of
+from tapestry_ops.workspace.settings_file import is_remote
+from tapestry_ops.workspace.workspace import Hub, Workspace
+
+log = logging.getLogger(__name__)
+
+_AUTUMN = (10, 11)
+
+
+@dataclass
+class Attempt:
+    workspace: Workspace
+    dry_run: bool = False
+    states: list[RoundState] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[tuple[str, str]] = field(default_factory=list)
+    """What failed outside any one entry, and why."""
+    fits: list[PendingFit] = field(default_factory=list)
+    _made: list[tuple[Entry, Made]] = field(default_factory=list)
+    _forecasters: dict[tuple[str, str, str], Forecaster] = field(default_factory=dict)
+
+    def go(self) -> None:
+        self._fetch(list(self.workspace.hubs.values()))
+        for hub in self.workspace.hubs.values():
+            with self.guarded(hub.name):
+                self._serve(hub)
+        for entry, made in self._made:
+            self._draw(entry, made)
+
+    @contextmanager
+    def guarded(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if (problem := (subject, explain(error))) not in self.problems:
+                self.problems.append(problem)
+
+    def _fetch(self, hubs: Sequence[Hub]) -> None:
+        try:
+            report = fetch(self.workspace, hubs)
+        except Exception as error:
+            if len(hubs) == 1:
+                self.problems.append((hubs[0].name, explain(error)))
+            for hub in hubs if len(hubs) > 1 else ():
+                self._fetch([hub])
+            return
+        for outcome in report.outcomes:
+            if outcome.source in report.unserved:
+                self.problems.append((outcome.source, str(outcome.error)))
+            elif outcome.error or outcome.archived.added or outcome.archived.quarantined:
+                log.info("%s", outcome)
+
+    def _serve(self, hub: Hub) -> None:
+        now, rounds = datetime.now(UTC), all_rounds(hub.repository, hub.settings.extensions)
+        coming = sorted((r for r in rounds if now <= r.deadline), key=lambda r: r.deadline)
+        opened = [round_ for round_ in coming if round_.opens <= now]
+        if alarm := winter_alarm(coming, now):
+            self.problems.append((hub.name, alarm))
+        elif not opened:
+            self.notes.append(f"{hub.name}: {no_round_open(coming)}")
+        for round_ in opened:
+            for entry in self._entries(hub, round_):
+                self._record(entry, self._advance(entry))
+        for round_ in (r for r in rounds if r.deadline < now < r.deadline + WEEK and not self.dry_run):
+            for entry in self._entries(hub, round_):
+                if (old := RoundState.read(entry.state_file)) and old.stage != "done":
+                    self._record(entry, entry.state())
+        ahead = coming[: len(opened) + 1] or _unannounced(now)
+        for round_ in ahead:
+            for entry in self._entries(hub, round_):
+                self._plan_fit(entry, ahead[0].deadline, now)
+
+    def _entries(self, hub: Hub, round_: Round) -> list[Entry]:
+        models = models_of(self.workspace, hub, round_.reference_date)
+        return [Entry(self.workspace, hub, model, round_, self.dry_run) for model in models]
+
+    def _forecaster(self, hub: Hub, ensemble: Ensemble) -> Forecaster:
+        key = hub.name, ensemble.name, ensemble.digest
+        return self._forecasters.setdefault(key, Forecaster(self.workspace, hub, ensemble))
+
+    def _advance(self, entry: Entry) -> RoundState:
+        ladder = Ladder(entry, self._forecaster(entry.hub, entry.model.ensemble), datetime.now(UTC))
+        outcome: Made | NotYet = NotYet("failed", "")
+        try:
+            outcome = ladder.climb()
+        except Exception as error:
+            ladder.errors.append(explain(error))
+        if isinstance(outcome, Made):
+            self._made.append((entry, outcome))
+        try:
+            if (isinstance(outcome, Made) or ladder.is_near) and self._is_sent_automatically(
+                entry, ladder.is_near
+            ):
+                send(entry)
+        except Exception as error:
+            ladder.errors.append(f"It was not sent. {explain(error)}")
+        why_not = outcome if isinstance(outcome, NotYet) else NotYet("failed", "")
+        return entry.state(why_not.stage, why_not.reason, " ".join(ladder.errors) or None)
+
+    def _is_sent_automatically(self, entry: Entry, is_near: bool) -> bool:
+        settings = self.workspace.settings
+        if self.dry_run or not settings.send.automatic:
+            return False
+        state = entry.state()
+        left_to_another_node = settings.offline and is_remote(entry.hub.settings.fork or "")
+        sent_from_elsewhere = entry.sha256_in_hub() is not None and not entry.receipts()
+        return (
+            state.stage in ("ready", "pushed")
+            and not (state.withheld or left_to_another_node or sent_from_elsewhere)
+            and (not state.fallback or (settings.send.fallbacks and is_near))
+        )
+
+    def _record(self, entry: Entry, state: RoundState) -> None:
+        self.states.append(state)
+        if not self.dry_run:
+            with self.guarded(entry.hub.name):
+                state.write(entry.state_file)
+
+    def _plan_fit(self, entry: Entry, deadline: datetime, now: datetime) -> None:
+        forecaster = self._forecaster(entry.hub, entry.model.ensemble)
+        with self.guarded(f"{entry.hub.name} {entry.model.id}"):
+            cutoff = forecaster.evidence.fit_for(entry.round.reference_date, "prospective").cutoff
+            if cutoff <= now and forecaster.seconds_to_train(entry.round):
+                self.fits.append(PendingFit(forecaster, entry.round, deadline, entry.model.shadow))
+
+    def _draw(self, entry: Entry, made: Made) -> None:
+        """Last of all, and a failure only warns: the page is never worth a round."""
+        try:
+            if not entry.page.exists():
+                from tapestry_ops.report.review_page import write_review_page
+
+                arguments = made.written, made.inputs, made.predict(), entry.page
+                write_review_page(self.workspace, entry.hub, entry.model, *arguments)
+            self.notes.append(f"review: {entry.page}")
+        except Exception as error:
+            log.warning("The review page of %s was not drawn. %s", entry.file.stem, explain(error))
+
+
+def _unannounced(now: datetime) -> list[Round]:
+    """In autumn a hub may list its first round only days before, so the fit does not wait for that."""
+    day = saturday_of(now.astimezone(EASTERN).date()) + WEEK
+    return [Round(day, usual_deadline(day - WEEK), usual_deadline(day))] if now.month in _AUTUMN else []

@@ -1,0 +1,115 @@
+"""An entry: one of the team's models in one round of one hub, and how far its file has got."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.files import sha256
+from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.rounds import Round
+from tapestry_ops.weekly.records import Receipt, Receipts, RoundState, Stage, round_state_path
+from tapestry_ops.workspace.models import Model
+from tapestry_ops.workspace.provenance import Provenance
+from tapestry_ops.workspace.workspace import Hub, Workspace
+
+
+@dataclass(frozen=True)
+class Entry:
+    workspace: Workspace
+    hub: Hub
+    model: Model
+    round: Round
+    dry_run: bool = False
+
+    @property
+    def out(self) -> Path:
+        if self.dry_run:
+            return self.workspace.trials / "dry-run" / self.hub.name
+        return self.workspace.submissions(self.hub)
+
+    @property
+    def file(self) -> Path:
+        return self.model.file_in(self.out, self.round.reference_date)
+
+    @property
+    def provenance_file(self) -> Path:
+        return self.model.provenance_in(self.out, self.round.reference_date)
+
+    @property
+    def page(self) -> Path:
+        return self.out / "review" / f"{self.file.stem}.html"
+
+    @property
+    def sent_folder(self) -> Path:
+        return self.out / "sent" / self.file.stem
+
+    @property
+    def state_file(self) -> Path:
+        return round_state_path(self.workspace, self.hub.name, self.model.id, self.round.reference_date)
+
+    @cached_property
+    def path_in_hub(self) -> str:
+        rules = self.hub.repository.snapshot(datetime.now(UTC))
+        return f"{HubConfig.load(rules).model_output_dir}/{self.model.id}/{self.file.name}"
+
+    @property
+    def is_held(self) -> bool:
+        return self.round.reference_date in self.hub.settings.hold
+
+    def provenance(self) -> Provenance | None:
+        """The record of the file, if both are there and belong together."""
+        try:
+            provenance = Provenance.read(self.provenance_file)
+            return provenance if provenance.file_sha256 == sha256(self.file) else None
+        except (FileNotFoundError, TapestryError):
+            return None
+
+    def receipts(self) -> tuple[Receipt, ...]:
+        return (Receipts.read(self.sent_folder / "receipts.json") or Receipts()).receipts
+
+    def add_receipt(self, receipt: Receipt) -> None:
+        Receipts(receipts=(*self.receipts(), receipt)).write(self.sent_folder / "receipts.json")
+
+    def sha256_in_hub(self) -> str | None:
+        try:
+            content = self.hub.repository.holds(self.path_in_hub)
+        except TapestryError:  # An offline node's partial clone cannot show a file that it has not seen.
+            return None
+        return None if content is None else hashlib.sha256(content).hexdigest()
+
+    def state(self, unmade: Stage = "failed", reason: str = "", error: str | None = None) -> RoundState:
+        """Read from the files, so it is right after a crash. `unmade` is the stage if there is no file."""
+        provenance = self.provenance()
+        stage, delivery = self._delivery(provenance) if provenance else (unmade, "")
+        return RoundState(
+            hub=self.hub.name,
+            model_id=self.model.id,
+            reference_date=self.round.reference_date,
+            deadline=self.round.deadline,
+            checked=datetime.now(UTC),
+            stage=stage,
+            detail="; ".join(filter(None, [delivery, reason])),
+            file_sha256=provenance and provenance.file_sha256,
+            fallback=provenance and provenance.fallback,
+            flags=len(provenance.flags) if provenance else 0,
+            withheld="shadow" if self.model.shadow else "held" if self.is_held else None,
+            error=error,
+        )
+
+    def _delivery(self, provenance: Provenance) -> tuple[Stage, str]:
+        in_hub, receipts = self.sha256_in_hub(), self.receipts()
+        last = receipts[-1] if receipts else None
+        is_last = last is not None and last.file_sha256 == provenance.file_sha256
+        # A forecast that has gone back to the hub's version must still replace a correction on its way.
+        if in_hub == provenance.file_sha256 and (last is None or is_last):
+            return "done", "the hub holds this file"
+        if last and is_last:
+            return (
+                ("sent", last.link) if last.is_requested else ("pushed", f"open the request at {last.link}")
+            )
+        if in_hub:
+            return "ready", "the hub holds another version"
+        return "ready", "an earlier version was sent" if last else ""

@@ -1,0 +1,58 @@
+"""Fitting bundles ahead of their rounds, and never into a deadline."""
+
+import logging
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from tapestry_ops.hub.rounds import Round
+from tapestry_ops.weekly.faults import explain
+from tapestry_ops.workspace.forecaster import Forecaster
+
+log = logging.getLogger(__name__)
+
+_SAFETY = 2
+"""The estimate is rough, and the machine may be busy."""
+_TO_FORECAST_AND_SEND = timedelta(minutes=10)
+_LEFT_TO_THE_GPU_UNTIL = timedelta(hours=12)
+
+
+def ends_in_time(seconds: float, now: datetime, deadline: datetime) -> bool:
+    return now + timedelta(seconds=_SAFETY * seconds) + _TO_FORECAST_AND_SEND <= deadline
+
+
+@dataclass(frozen=True, eq=False)
+class PendingFit:
+    forecaster: Forecaster
+    round: Round
+    deadline: datetime
+    """The hub's next deadline, which may be an earlier round's."""
+    is_shadow: bool
+
+    def __str__(self) -> str:
+        return f"{self.forecaster.ensemble.name} for {self.forecaster.hub.name} {self.round.reference_date}"
+
+    def should_start(self, only_if_late: bool) -> bool:
+        seconds, now = self.forecaster.seconds_to_train(self.round), datetime.now(UTC)
+        if not seconds or (
+            only_if_late and ends_in_time(seconds, now + _LEFT_TO_THE_GPU_UNTIL, self.deadline)
+        ):
+            return False
+        if not (in_time := ends_in_time(seconds, now, self.deadline)):
+            log.warning("Not fitting %s: about %.0f minutes may miss the deadline.", self, seconds / 60)
+        return in_time
+
+    def fit(self) -> None:
+        """If the cluster or the GPU fails, this machine's CPU takes over."""
+        log.info("Fitting %s", self)
+        old = self.forecaster
+        try:
+            old.train([self.round])
+        except Exception as error:
+            settings = old.workspace.settings
+            if (settings.slurm is None and settings.device == "cpu") or not self.should_start(False):
+                raise
+            log.warning("%s Fitting on this machine's CPU instead.", explain(error))
+            on_cpu = replace(
+                old.workspace, settings=settings.model_copy(update={"slurm": None, "device": "cpu"})
+            )
+            Forecaster(on_cpu, old.hub, old.ensemble).train([self.round])
