@@ -43,7 +43,7 @@ class Axis:
         return cls(first - 0.5, last + 0.5, {i: month_and_day(origin + i * WEEK) for i in labelled})
 
     def share(self, values: ArrayLike) -> Floats:
-        return (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)
+        return np.asarray(np.subtract(values, self.low) / (self.high - self.low))
 
     @property
     def ticks(self) -> list[tuple[float, str]]:

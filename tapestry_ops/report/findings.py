@@ -122,7 +122,7 @@ def _withheld(inputs: RoundInputs, views: Sequence[SignalView]) -> Iterator[Item
 def _leaps(view: SignalView) -> Iterator[Item]:
     signal, newest, median = view.signal, _newest(view), view.fans[:, 1, MEDIAN]
     nowcast = view.nowcast[:, -1]
-    for i in np.flatnonzero(_far_apart(view, newest, median)):
+    for i in np.flatnonzero(_far_apart(view, newest, median)).tolist():
         text = (
             f"the median is {amount(signal, median[i])}, after {amount(signal, newest[i])} in the newest week"
         )
@@ -133,7 +133,7 @@ def _leaps(view: SignalView) -> Iterator[Item]:
 
 def _moves(view: SignalView) -> Iterator[Item]:
     signal, before, now = view.signal, view.last_fans[:, 1, MEDIAN], view.fans[:, 1, MEDIAN]
-    for i in np.flatnonzero(_far_apart(view, before, now)):
+    for i in np.flatnonzero(_far_apart(view, before, now)).tolist():
         yield _item(
             view, i, f"the median is {amount(signal, now[i])}, and last week was {amount(signal, before[i])}"
         )
@@ -144,7 +144,7 @@ def _misses(view: SignalView) -> Iterator[Item]:
     signal, newest, nowcast = view.signal, _newest(view), view.nowcast[:, -1]
     low, high = interval(view.last_fans[:, 0], 95)
     outside = (np.fmax(newest, nowcast) < low) | (np.fmin(newest, nowcast) > high)
-    for i in np.flatnonzero(outside & ~np.isnan(newest)):
+    for i in np.flatnonzero(outside & ~np.isnan(newest)).tolist():
         side, bounds = "below" if newest[i] < low[i] else "above", span(signal, low[i], high[i])
         yield _item(view, i, f"{amount(signal, newest[i])} is {side} last week's 95% interval ({bounds})")
 

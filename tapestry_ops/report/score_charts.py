@@ -43,9 +43,9 @@ def _figures(signal: Signal, tasks: pd.DataFrame) -> list[Figure]:
     def figure(title: str, y: Axis, ours: ArrayLike, hub: ArrayLike, par: float = np.nan) -> Figure:
         chart = Chart(f"{label(signal)}: {title}", x, y)
         chart.line("par", [x.low, x.high], par)
-        chart.line("other", weeks, hub)
-        chart.line("ours", weeks, ours)
-        chart.dots("ours", weeks, ours)
+        for style, values in (("other", hub), ("ours", ours)):
+            chart.line(style, weeks, values)
+            chart.dots(style, weeks, values)
         return Figure(title, chart)
 
     to_date = relative_wis(sums["native"].cumsum(axis=0), sums["hub_native"].cumsum(axis=0))

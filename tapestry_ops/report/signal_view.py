@@ -88,14 +88,14 @@ def quantiles_in(rows: pd.DataFrame, target: str, horizons: Sequence[int] | Ints
     rows = rows[(rows.target == target) & (rows.output_type == "quantile")]
     cells = np.array(
         [
-            pd.Index(PLACES).get_indexer(rows.location),
-            pd.Index(horizons).get_indexer(rows.horizon.fillna(0)),
-            pd.Index(LEVELS.round(3)).get_indexer(rows.output_type_id.astype(float).round(3)),
+            pd.Index(PLACES).get_indexer(pd.Index(rows.location)),
+            pd.Index(horizons).get_indexer(pd.Index(rows.horizon.fillna(0))),
+            pd.Index(LEVELS.round(3)).get_indexer(pd.Index(rows.output_type_id.astype(float).round(3))),
         ]
     )
     wanted = (cells >= 0).all(axis=0)
     quantiles = np.full((len(PLACES), len(horizons), len(LEVELS)), np.nan)
-    quantiles[tuple(cells[:, wanted])] = rows.value[wanted]
+    quantiles[tuple(cells[:, wanted])] = rows.value.to_numpy()[wanted]
     return quantiles
 
 

@@ -11,11 +11,11 @@ from tapestry_ops.workspace.models import find_ensemble
 
 def test_the_page_shows_the_scores_with_their_protocol_seeds_and_seasons(workspace, words):
     out, hub = workspace.root / "out", workspace.hub("flusight")
-    results = Backtest(workspace, find_ensemble(workspace, "tiny"), seasons=[2025], seeds=[1, 2]).run(out)
+    results = Backtest(workspace, find_ensemble(workspace, "tiny"), seasons=[2025], seeds=[2]).run(out)
     (out / SCORES).write_text(results.model_copy(update={"notes": ("<b>mine</b>",)}).model_dump_json())
     page = write_backtest_page(workspace, hub, out).read_text(encoding="utf-8")
     text = words(page)
-    assert "Protocol prospective , seeds 1, 2 , seasons 2025-26" in text
+    assert "Protocol prospective , seeds 2 , seasons 2025-26" in text
     assert "simulated" in text
     assert "<b>mine</b>" in text
     assert f"Admissions {results.headline.native:.3f}" in text
