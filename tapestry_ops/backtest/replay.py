@@ -1,7 +1,7 @@
 """Replaying past rounds through the code that makes the weekly forecast."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -34,7 +34,8 @@ class Replayed:
     """As submitted, on the grid of the tasks."""
     rounds: dict[date, Predicted] = field(default_factory=dict)
     missing: dict[date, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: dict[str, list[date]] = field(default_factory=dict)
+    """Each with the rounds that it applies to."""
 
 
 class Replay:
@@ -44,7 +45,7 @@ class Replay:
         self.forecaster, self.tasks = forecaster, tasks
         self._inputs: dict[date, RoundInputs] = {}
         self._missing: dict[date, str] = {}
-        self._notes: list[str] = []
+        self._listed_late: list[date] = []
         self._listed: dict[Path, tuple[date, ...]] = {}
         for day in tasks.dates:
             self._prepare(forecaster.round_of_week(day))
@@ -60,7 +61,7 @@ class Replay:
     ) -> Replayed:
         """A round that could not have been submitted on its day is missing, with the reason."""
         grid = empty_grid(len(self.tasks.dates), self.tasks.signals)
-        result = Replayed(grid, missing=dict(self._missing), notes=list(self._notes))
+        result = Replayed(grid, missing=dict(self._missing))
         for count, (day, inputs) in enumerate(self._inputs.items(), 1):
             if alter:
                 inputs = replace(alter(self.forecaster, inputs), rules=inputs.rules)
@@ -81,10 +82,18 @@ class Replay:
                 continue
             grid[self.tasks.dates.index(day)] = quantiles_in(table.rows, self.tasks.signals)
             result.rounds[day] = predicted
-            result.notes.extend(f"{day}: {note}" for note in table.notes)
+            for note in (*self._notes(day, manifest), *table.notes):
+                result.notes.setdefault(note, []).append(day)
             if write and count % 10 == 0:
                 log.info("Replayed %d of %d rounds", count, len(self._inputs))
         return result
+
+    def _notes(self, day: date, manifest: Manifest) -> Iterator[str]:
+        yield from manifest.notes
+        if manifest.trained_on_stand_ins:
+            yield "trained on ED stand-ins"
+        if day in self._listed_late:
+            yield "the hub listed the round after its deadline"
 
     def _prepare(self, round_: Round) -> None:
         forecaster, day = self.forecaster, round_.reference_date
@@ -107,7 +116,7 @@ class Replay:
         later = [version.time for version in repository.versions(TASKS) if version.time > round_.deadline]
         for rules in repository.snapshots(later):
             if self._lists(rules, round_.reference_date):
-                self._notes.append(f"{round_.reference_date}: the hub listed this round after its deadline")
+                self._listed_late.append(round_.reference_date)
                 return replace(inputs, rules=rules)
         raise TapestryError(f"No version of the hub's {TASKS} from then on lists this round.")
 

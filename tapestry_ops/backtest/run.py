@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -124,7 +124,7 @@ class Backtest:
             missing_rounds=dict(sorted(replayed.missing.items())),
             tasks_without_truth=tasks.without_truth,
             stand_in_cells=stand_ins,
-            notes=(*_bundle_notes(replay, replayed), *replayed.notes, *unread),
+            notes=(*(f"{_span(days)}: {note}" for note, days in replayed.notes.items()), *unread),
             headline=Headline.of(by_season),
             against_hub=against_hub(table),
             by_season=by_season,
@@ -142,14 +142,8 @@ class Backtest:
         )
 
 
-def _bundle_notes(replay: Replay, replayed: Replayed) -> list[str]:
-    """Each once, with the seasons whose bundles have it."""
-    seasons: dict[str, dict[str, None]] = {}
-    for day, predicted in replayed.rounds.items():
-        manifest = replay.manifests[replay.forecaster.plan(predicted.inputs.round).id]
-        for note in (*manifest.notes, *["trained on ED stand-ins"] * manifest.trained_on_stand_ins):
-            seasons.setdefault(note, {})[season_name(season_of(day))] = None
-    return [f"{', '.join(names)}: {note}" for note, names in seasons.items()]
+def _span(days: Sequence[date]) -> str:
+    return f"{len(days)} rounds from {days[0]} to {days[-1]}" if len(days) > 1 else str(days[0])
 
 
 def _with_quantiles(table: pd.DataFrame, tasks: Tasks, replayed: Replayed) -> pd.DataFrame:

@@ -16,8 +16,10 @@ from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import sha256
 from tapestry_ops.core.locations import STATES_AND_US
+from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import Disease, Signal, signals_of
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_name, season_of
+from tapestry_ops.data.release import HUB
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 _HUB_TEAMS: dict[Disease, str] = {"flu": "FluSight", "covid": "CovidHub", "rsv": "RSVHub"}
@@ -36,7 +38,7 @@ class Tasks:
     dates: tuple[date, ...]
     signals: tuple[Signal, ...]
     truth: Floats
-    """`[round, location, signal, horizon]`, for `STATES_AND_US`: the archive's newest values."""
+    """`[round, location, signal, horizon]`, for `STATES_AND_US`: the hub's newest target data."""
     hub: Floats
     """The hub ensemble's quantiles, with a last axis of levels."""
 
@@ -47,8 +49,7 @@ class Tasks:
         dates = list(files_by_round(hub.repository.model_output(reference)))
         if not dates:
             raise TapestryError(f"The hub has no forecasts by {reference} to score against. Fetch it again.")
-        history = workspace.archive.history([signal.name for signal in signals])
-        final = history.as_of(None, dates[0], dates[-1] + HORIZONS[-1] * WEEK)
+        final = _truth(workspace, signals, dates[0], dates[-1] + HORIZONS[-1] * WEEK)
         truth = final.values[np.array([final.index(day) for day in dates])[:, None] + HORIZONS]
         quantiles = hub_quantiles(workspace, hub, reference, dates)
         every = cls(tuple(dates), signals, np.moveaxis(truth, 1, -1), quantiles)
@@ -99,6 +100,16 @@ class Tasks:
         }
         hub = task_scores(self.hub[self.offered], truth)
         return pd.DataFrame(ids | {f"hub_{name}": values for name, values in hub.items()})
+
+
+def _truth(workspace: Workspace, signals: Sequence[Signal], first: date, last: date) -> Panel:
+    """As of the hub's newest release, so that a team's other feeds don't change what it is scored against."""
+    history = workspace.archive.history([signal.name for signal in signals])
+    truth = history.as_of(None, first, last)
+    for name in truth.series:
+        newest = max((r.published for r in history.releases(name) if r.source == HUB), default=None)
+        truth[name][:] = history.as_of(newest, first, last)[name]
+    return truth
 
 
 def hub_quantiles(workspace: Workspace, hub: Hub, model_id: str, dates: Sequence[date]) -> Floats:

@@ -114,16 +114,20 @@ def test_a_rerun_mends_damage_and_removes_only_its_own_old_files(workspace):
     assert not first.exists() and (out / "forecasts/mine.csv").exists()
 
 
+def release_of(panel, info, factor):
+    values = (panel[info.series] * factor).round(0 if "hosp" in info.series else 4)
+    table = pd.DataFrame({"week": np.repeat(panel.weeks, len(LOCATIONS)), "value": values.ravel()})
+    table["location"] = np.tile(LOCATIONS, len(values))
+    return Release(info.series, info.source, info.published, info.label, table)
+
+
 def rebuilt(workspace, folder, change):
     """The workspace with a new archive and nothing fitted. `change` returns a release's factor, or None."""
     history, releases = workspace.archive.history(["wk inc flu hosp", "wk inc flu prop ed visits"]), []
     for info in history.releases():
         if (factor := change(info)) is not None:
             panel = history.as_of(info.published, info.first_week, info.last_week, LOCATIONS)
-            values = (panel[info.series] * factor).round(0 if "hosp" in info.series else 4)
-            table = pd.DataFrame({"week": np.repeat(panel.weeks, len(LOCATIONS)), "value": values.ravel()})
-            table["location"] = np.tile(LOCATIONS, len(values))
-            releases.append(Release(info.series, info.source, info.published, info.label, table))
+            releases.append(release_of(panel, info, factor))
     assert not Archive(folder / "archive").add(releases).quarantined
     return replace(workspace, root=folder)
 
@@ -176,7 +180,9 @@ def test_a_round_that_the_hub_listed_late_takes_the_later_layout(workspace, monk
         repository, "versions", lambda *paths: (late if len(paths) == 1 else versions)(*paths)
     )
     replayed = backtest(workspace).replay().run()
-    assert len(replayed.rounds) == 3 and len([note for note in replayed.notes if "listed" in note]) == 2
+    assert len(replayed.rounds) == 3 and replayed.notes[
+        "the hub listed the round after its deadline"
+    ] == list(ROUNDS[1:])
     assert backtest(workspace).scores() == expected
 
 
@@ -237,6 +243,16 @@ def test_every_ensemble_meets_the_same_artificial_errors(workspace):
     other = good.model_copy(update={"puerto_rico": True, "first_season": 2023})
     np.testing.assert_array_equal(panel(good, ROUNDS, 0), panel(other, ROUNDS[:1], 0))
     assert not np.array_equal(panel(good, ROUNDS, 0), panel(good, ROUNDS, 1), equal_nan=True)
+
+
+def test_truth_is_the_hubs_whatever_other_feeds_said_since(workspace):
+    hub, newest = workspace.hub("flusight"), workspace.archive.releases("wk inc flu hosp")[-1]
+    before = Tasks.load(workspace, hub).truth
+    panel = workspace.archive.history([newest.series]).as_of(None, ROUNDS[1], newest.last_week, LOCATIONS)
+    assert workspace.archive.add(
+        [release_of(panel, replace(newest, source="import", published=newest.published + WEEK), 1.1)]
+    ).added
+    np.testing.assert_array_equal(Tasks.load(workspace, hub).truth, before)
 
 
 def test_compare_uses_shared_tasks(workspace, cli):

@@ -50,6 +50,7 @@ def test_wis_agrees_with_scoringrules(seed, size, rounded):
         np.testing.assert_allclose(scores[scale], expected, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_every_flusight_model_scores_as_the_independent_scorer_says(real_data, real_hubs, tmp_path):
     create_workspace(tmp_path, "Test", [real_hubs["flusight"]])
     workspace = Workspace.open(tmp_path)
