@@ -70,12 +70,12 @@ def test_a_moderate_change_gets_nothing_only_where_no_count_is_one():
     assert np.argwhere(chances == 0).tolist() == [[0, 0, 1], [0, 0, 3]]
 
 
-def reports(rng, spreads):
-    """A year of reports of 400 admissions, of which only the newest week is revised."""
-    then = np.full((52, len(spreads), 8), 400.0)
+def record(rng, spreads, rounds=52, nowcast=440):
+    """Reports of 400 admissions, of which only the newest week is revised, by about a tenth."""
+    then = np.full((rounds, len(spreads), 8), 400.0)
     now = then.copy()
     now[..., -1] *= 1.1 * np.exp(rng.normal(0, spreads, now.shape[:2]))
-    return then, now
+    return past_revisions(then, now, then[0], np.where(np.arange(8) == 7, nowcast, then[0]))
 
 
 def draws(rng, nowcast, revisions, widening=1.0):
@@ -83,11 +83,13 @@ def draws(rng, nowcast, revisions, widening=1.0):
     return draw_reported(nowcast, revisions, np.full(len(nowcast), widening), following, rng), following
 
 
-def test_the_newest_week_is_centred_on_the_nowcast_with_the_spread_of_its_revisions():
+@pytest.mark.parametrize(("nowcast", "median"), [(400, 440), (440, 440), (470, 470)])
+def test_the_newest_week_gets_at_least_the_usual_revision_and_its_spread(nowcast, median):
     rng = np.random.default_rng(0)
-    revisions = past_revisions(*reports(rng, [0.1] * 20))
-    final, following = draws(rng, np.full((20, 12), 440.0), revisions)
-    assert np.median(final[:, -1], axis=-1) == pytest.approx(440, rel=0.01)
+    weeks = np.full((20, 12), 440.0)
+    weeks[:, -1] = nowcast
+    final, following = draws(rng, weeks, record(rng, [0.1] * 20, nowcast=nowcast))
+    assert np.median(final[:, -1]) == pytest.approx(median, rel=0.015)
     assert np.log(final[:, -1]).std(-1).mean() == pytest.approx(0.1, rel=0.1)
     assert np.allclose(final[:, :-1], 440)
     assert np.corrcoef(final[0, -1], following[0])[0, 1] == pytest.approx(1 / 3, abs=0.1)
@@ -95,16 +97,16 @@ def test_the_newest_week_is_centred_on_the_nowcast_with_the_spread_of_its_revisi
 
 def test_a_location_that_revises_more_gets_a_wider_spread():
     rng = np.random.default_rng(0)
-    final, _ = draws(rng, np.full((20, 8), 440.0), past_revisions(*reports(rng, [0.03, 0.15] * 10)))
+    final, _ = draws(rng, np.full((20, 8), 440.0), record(rng, [0.03, 0.15] * 10))
     assert final[1::2, -1].std(-1).min() > 2 * final[::2, -1].std(-1).max()
 
 
 @pytest.mark.parametrize("doubt", ["estimated", "missing", "no record"])
 def test_a_week_in_doubt_is_wider_than_revisions_alone_make_it(doubt):
     rng = np.random.default_rng(0)
-    nowcast, (then, now) = np.full((20, 8), 440.0), reports(rng, [0.03] * 20)
+    nowcast = np.full((20, 8), 440.0)
     nowcast[:, -1] = np.nan if doubt == "missing" else 440
-    revisions = past_revisions(then[:2], now[:2]) if doubt == "no record" else past_revisions(then, now)
+    revisions = record(rng, [0.03] * 20, rounds=2 if doubt == "no record" else 52)
     final, _ = draws(rng, nowcast, revisions, widening=1.3 if doubt == "estimated" else 1)
     assert 0.12 < np.log(final[:, -1]).std(-1).mean() < 0.3
     assert 430 < np.median(final[:, -1]) < 500

@@ -48,8 +48,8 @@ def inputs_of(tmp_path_factory):
         return Forecaster(workspace, *workspace.hubs.values(), ensemble)
 
     @cache
-    def inputs(day=JANUARY, disease="flu", until=END):
-        source = forecaster(disease, until)
+    def inputs(day=JANUARY, disease="flu", until=None):
+        source = forecaster(disease, until or (END if disease == "flu" else JANUARY))
         whole = source.inputs(find_round(source.hub.repository, day))
         panel = whole.screened.panel
         kept = [panel.locations.index(code) for code in PLACES]
@@ -79,6 +79,11 @@ def predict(inputs, growth=0.0):
 
 def table(inputs, outputs=OUTPUTS, **how):
     return submission_table(inputs, predict(inputs, **how), outputs)
+
+
+@cache
+def everything(inputs):
+    return table(inputs).rows
 
 
 def grid(rows, target, kind):
@@ -116,7 +121,7 @@ def test_each_hubs_file_passes_the_strict_checks_and_opens_in_hubdata(inputs_of,
 
 
 def test_no_output_depends_on_the_others_and_a_rerun_is_identical(inputs_of):
-    whole = table(inputs_of()).rows.astype(str)
+    whole = everything(inputs_of()).astype(str)
     parts = [table(inputs_of(), ["admissions", "ed", extra]).rows.astype(str) for extra in OUTPUTS[2:]]
     plain = table(inputs_of(), OUTPUTS[:2]).rows.astype(str)
     assert all(len(plain.merge(part)) == len(plain) < len(part) for part in parts)
@@ -181,7 +186,7 @@ def test_horizon_minus_one_is_the_nowcast_with_a_spread(inputs_of):
 
 def test_nothing_published_after_the_deadline_is_used(inputs_of):
     on_the_day = inputs_of(until=date(2026, 1, 7))
-    pd.testing.assert_frame_equal(table(on_the_day).rows, table(inputs_of()).rows)
+    pd.testing.assert_frame_equal(table(on_the_day).rows, everything(inputs_of()))
 
 
 def test_a_round_whose_newest_week_is_missing_still_has_every_output(inputs_of, tmp_path):
@@ -190,8 +195,8 @@ def test_a_round_whose_newest_week_is_missing_still_has_every_output(inputs_of, 
     prediction.recipes["walk"].nowcasts[..., -1] = np.nan
     rows = submission_table(inputs, prediction, OUTPUTS).rows
     write_submission(rows, tmp_path / f"a-b/{JANUARY}-a-b.csv", inputs.rules)
-    late, usual = (grid(r, ADMISSIONS, "quantile")[-1, 0] for r in (rows, table(inputs).rows))
-    assert len(rows) == len(table(inputs).rows)
+    late, usual = (grid(r, ADMISSIONS, "quantile")[-1, 0] for r in (rows, everything(inputs)))
+    assert len(rows) == len(everything(inputs))
     assert late[16] - late[6] > usual[16] - usual[6]
 
 
@@ -214,6 +219,17 @@ def test_only_what_the_rounds_configuration_has_is_written(inputs_of, tmp_path):
     assert lowest == {(ADMISSIONS, "quantile"): 0, (ED, "quantile"): -1, (ED, "sample"): 0}
     left_out = [note.split(":")[0] for note in made.notes if note.startswith("left out")]
     assert left_out == ["left out samples", "left out rate-change", "left out peak-size, peak-week"]
+
+
+def test_rate_change_is_left_out_of_seasons_that_defined_it_otherwise(inputs_of, tmp_path):
+    day = date(2024, 1, 13)
+    inputs = with_config(
+        inputs_of(),
+        tmp_path,
+        lambda tasks: tasks[2]["task_ids"]["reference_date"]["optional"].append(str(day)),
+    )
+    with pytest.raises(TapestryError, match="defined it otherwise"):
+        table(replace(inputs, round=replace(inputs.round, reference_date=day)), ["rate-change"])
 
 
 def test_an_ensemble_with_no_paths_is_told_what_needs_them(inputs_of):

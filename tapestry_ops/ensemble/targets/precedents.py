@@ -65,5 +65,5 @@ class Precedents:
     def _by_season(self, factors: Panel) -> Floats:
         seasons = range(_FIRST_SEASON, season_of(self.reference_date))
         starts = np.array([factors.index(season_start(s)) for s in seasons if s not in _PANDEMIC_SEASONS])
-        product: Floats = factors.values.prod(axis=-1)
-        return np.moveaxis(product[starts[:, None] + np.arange(SEASON_WEEKS)], 1, 2)
+        weeks = starts[:, None] + np.arange(SEASON_WEEKS)
+        return np.asarray(np.moveaxis(factors.values.prod(axis=-1)[weeks], 1, 2))

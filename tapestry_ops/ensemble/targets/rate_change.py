@@ -20,7 +20,7 @@ def categories(changes: Floats, populations: Floats) -> Ints:
     moderate, large = _thresholds(populations)
     size = np.abs(changes)
     steps = (size >= moderate[..., None]).astype(int) + (size >= large[..., None])
-    return np.where(changes < 0, _STABLE - steps, _STABLE + steps)
+    return np.asarray(_STABLE + np.where(changes < 0, -steps, steps))
 
 
 def probabilities(baseline: Floats, paths: Floats, populations: Floats) -> Floats:

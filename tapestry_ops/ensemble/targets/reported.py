@@ -6,6 +6,7 @@ The work is done on a fourth-root scale, on which a revision is about as large i
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats, observed_mean
+from tapestry_ops.data.screening.estimates import observed_median
 
 _OFFSET = 5
 _FEWEST_REVISIONS = 100
@@ -16,13 +17,18 @@ _UNKNOWN_SHARE = 0.25
 """The variance of a week with no report, and of one with no revisions to go by, as shares of horizon 0's."""
 
 
-def past_revisions(then: Floats, now: Floats) -> Floats | None:
-    """`[round, location, week]`, each week about its median. None if too few are on record."""
+def past_revisions(then: Floats, now: Floats, reported: Floats, nowcast: Floats) -> Floats | None:
+    """`[round, location, week]`, less what the nowcast has already added. None if too few are on record.
+
+    `reported` and `nowcast` are this round's `[location, week]`. A nowcaster that was fitted on few
+    revisions adds little or nothing, and then the rest of the median revision stays in.
+    """
     revisions = _root(now) - _root(then)
     whole = ~np.isnan(revisions.sum(axis=-1))
     if whole.sum() < _FEWEST_REVISIONS:
         return None
-    return np.where(whole[..., None], revisions - np.median(revisions[whole], axis=0), np.nan)
+    added = np.fmin(np.median(revisions[whole], axis=0), observed_median(_root(nowcast) - _root(reported), 0))
+    return np.where(whole[..., None], revisions - added, np.nan)
 
 
 def draw_reported(

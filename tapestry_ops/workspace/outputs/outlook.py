@@ -65,15 +65,13 @@ class Outlook:
     @cached_property
     def revisions(self) -> Floats | None:
         then, now = self.inputs.data.precedents.revisions(self.signal)
-        return past_revisions(then / self.signal.unit, now / self.signal.unit)
+        newest = self._screened[:, -REVISED_WEEKS:], self._corrected[:, -REVISED_WEEKS:]
+        return past_revisions(*(values / self.signal.unit for values in (then, now, *newest)))
 
     @cached_property
     def reported(self) -> Floats:
         """`[location, week, draw]`: the final values of the season's weeks so far, up to horizon -1."""
         weeks = max(season_position(self.inputs.round.reference_date), REVISED_WEEKS)
-        best = self.inputs.screened.panel[self.signal.name].T.copy()
-        nowcast = self.prediction.nowcast[:, self._column]
-        best[:, -nowcast.shape[1] :] = nowcast
         following = (
             self.paths[:, 0]
             if self.has_paths
@@ -81,7 +79,9 @@ class Outlook:
         )
         unit, widening = self.signal.unit, self.inputs.screened.widening[:, self._column]
         rng = np.random.default_rng(1)
-        draws = draw_reported(best[:, -weeks:] / unit, self.revisions, widening, following / unit, rng)
+        draws = draw_reported(
+            self._corrected[:, -weeks:] / unit, self.revisions, widening, following / unit, rng
+        )
         return self._rounded(self._capped(draws * unit))
 
     @cached_property
@@ -113,6 +113,16 @@ class Outlook:
     @property
     def _column(self) -> int:
         return self.prediction.signals.index(self.signal)
+
+    @property
+    def _screened(self) -> Floats:
+        return self.inputs.screened.panel[self.signal.name].T
+
+    @cached_property
+    def _corrected(self) -> Floats:
+        """`[location, week]`: the screened reports, ending with the nowcast."""
+        nowcast = self.prediction.nowcast[:, self._column]
+        return np.concatenate([self._screened[:, : -nowcast.shape[1]], nowcast], axis=1)
 
     def _capped(self, values: Floats) -> Floats:
         return np.minimum(values, self.caps[:, None, None])
