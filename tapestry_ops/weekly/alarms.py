@@ -37,7 +37,7 @@ def undelivered(state: RoundState, now: datetime) -> Alert | None:
         )
     if left < timedelta(0):
         body = f"The round closed on {eastern(state.deadline)}. State: {state.describe()}."
-        return Alert(f"{key} missed", "failure", f"Closed, and not in the hub: {state.title}", body)
+        return Alert(f"{key} missed", "failure", f"Closed unsent: {state.title}", body)
     return Alert(
         f"{key} unsent {left <= LAST_CALL}", "failure", f"NOT SUBMITTED: {state.title}", _body(state)
     )

@@ -35,7 +35,9 @@ class Attempt:
     notes: list[str] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
     """What failed outside any one entry, and why."""
-    fits: list[PendingFit] = field(default_factory=list)
+    fits: dict[str, PendingFit] = field(default_factory=dict)
+    """By the bundle's id."""
+    _unfetched: dict[str, str] = field(default_factory=dict)
     _made: list[tuple[Entry, Made]] = field(default_factory=list)
     _forecasters: dict[tuple[str, str, str], Forecaster] = field(default_factory=dict)
 
@@ -60,20 +62,24 @@ class Attempt:
             report = fetch(self.workspace, hubs)
         except Exception as error:
             if len(hubs) == 1:
-                self.problems.append((hubs[0].name, explain(error)))
-            for hub in hubs if len(hubs) > 1 else ():
-                self._fetch([hub])
+                self._unfetched[hubs[0].name] = explain(error)
+                log.warning("%s: %s", hubs[0].name, self._unfetched[hubs[0].name])
+            else:
+                for hub in hubs:
+                    self._fetch([hub])
             return
         for outcome in report.outcomes:
             if outcome.source in report.unserved:
-                self.problems.append((outcome.source, str(outcome.error)))
-            elif outcome.error or outcome.archived.added or outcome.archived.quarantined:
+                self._unfetched[outcome.source] = str(outcome.error)
+            if outcome.error or outcome.archived.added or outcome.archived.quarantined:
                 log.info("%s", outcome)
 
     def _serve(self, hub: Hub) -> None:
         now, rounds = datetime.now(UTC), all_rounds(hub.repository, hub.settings.extensions)
         coming = sorted((r for r in rounds if now <= r.deadline), key=lambda r: r.deadline)
         opened = [round_ for round_ in coming if round_.opens <= now]
+        if opened and hub.name in self._unfetched:  # Off season, an outage is nobody's concern.
+            self.problems.append((hub.name, self._unfetched[hub.name]))
         if alarm := winter_alarm(coming, now):
             self.problems.append((hub.name, alarm))
         elif not opened:
@@ -141,7 +147,8 @@ class Attempt:
         with self.guarded(f"{entry.hub.name} {entry.model.id}"):
             cutoff = forecaster.evidence.fit_for(entry.round.reference_date, "prospective").cutoff
             if cutoff <= now and forecaster.seconds_to_train(entry.round):
-                self.fits.append(PendingFit(forecaster, entry.round, deadline, entry.model.shadow))
+                pending = PendingFit(forecaster, entry.round, deadline, entry.model.shadow)
+                self.fits.setdefault(forecaster.plan(entry.round).id, pending)
 
     def _draw(self, entry: Entry, made: Made) -> None:
         """Last of all, and a failure only warns: the page is never worth a round."""

@@ -29,6 +29,7 @@ from tapestry_ops.weekly.timetable import FALLBACK_LEAD
 from tapestry_ops.workspace.forecast import Written, write_forecast
 from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
 from tapestry_ops.workspace.models import Model
+from tapestry_ops.workspace.provenance import Kind
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +142,7 @@ class Ladder:
             return Made(Written(entry.file, old), inputs, predict)
         prediction = predict()
         entry.page.unlink(missing_ok=True)
-        kind = "trial" if entry.dry_run else "live"
+        kind: Kind = "trial" if entry.dry_run else "live"
         written = write_forecast(
             entry.hub, model, inputs, prediction, rung.manifest, entry.out, kind, fallback
         )

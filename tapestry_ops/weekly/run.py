@@ -43,7 +43,7 @@ def run(workspace: Workspace, dry_run: bool = False, fit: FitPolicy = "now") -> 
     """A dry run fetches, and forecasts into trials/. It fits, sends, alerts and records nothing."""
     attempt = _attempt(Attempt(workspace, dry_run))
     if dry_run:
-        attempt.notes += [f"would fit {pending}" for pending in attempt.fits]
+        attempt.notes += [f"would fit {pending}" for pending in attempt.fits.values()]
     elif attempt.fits and fit != "never":
         with fitting_lock(workspace) as is_free:
             if is_free:
@@ -63,7 +63,9 @@ def _attempt(attempt: Attempt) -> Attempt:
 
 
 def _fit_and_forecast(attempt: Attempt, only_if_late: bool) -> Attempt:
-    for pending in sorted(attempt.fits, key=lambda pending: (pending.is_shadow, pending.round.deadline)):
+    for pending in sorted(
+        attempt.fits.values(), key=lambda pending: (pending.is_shadow, pending.round.deadline)
+    ):
         with attempt.guarded(f"fitting {pending}"):
             if pending.should_start(only_if_late):
                 pending.fit()

@@ -15,6 +15,8 @@ from tapestry_ops.workspace.workspace import Workspace
 
 ROUND = date(2026, 1, 10)
 ADMISSIONS, ED = "wk inc flu hosp", "wk inc flu prop ed visits"
+ADMISSIONS_FILE = "target-data/target-hospital-admissions.csv"
+ED_FILE = "target-data/target-ed-visits-prop.csv"
 SMALLEST = """
 seeds = [1]
 backtest_seeds = [1]
@@ -28,6 +30,13 @@ nowcaster = { pairs = "real", weeks = 1 }
 
 def eastern(text):
     return datetime.fromisoformat(text).replace(tzinfo=EASTERN)
+
+
+def add_week(text):
+    """Repeat the newest week as that of 2026-01-10."""
+    return text + "".join(
+        line.replace("2026-01-03", "2026-01-10") for line in text.splitlines(True) if "2026-01-03" in line
+    )
 
 
 def git(folder, *arguments):
