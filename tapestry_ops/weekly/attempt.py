@@ -18,7 +18,6 @@ from tapestry_ops.weekly.seasons import no_round_open, winter_alarm
 from tapestry_ops.weekly.submit import send
 from tapestry_ops.workspace.fetch import fetch
 from tapestry_ops.workspace.forecaster import Forecaster
-from tapestry_ops.workspace.models import models_of
 from tapestry_ops.workspace.settings_file import is_remote
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -97,8 +96,11 @@ class Attempt:
                 self._plan_fit(entry, ahead[0].deadline, now)
 
     def _entries(self, hub: Hub, round_: Round) -> list[Entry]:
-        models = models_of(self.workspace, hub, round_.reference_date)
-        return [Entry(self.workspace, hub, model, round_, self.dry_run) for model in models]
+        entries = []
+        for name in hub.settings.models:
+            with self.guarded(f"{hub.name} {name}"):
+                entries.append(Entry.of(self.workspace, hub, name, round_, self.dry_run))
+        return entries
 
     def _forecaster(self, hub: Hub, ensemble: Ensemble) -> Forecaster:
         key = hub.name, ensemble.name, ensemble.digest
@@ -144,7 +146,7 @@ class Attempt:
 
     def _plan_fit(self, entry: Entry, deadline: datetime, now: datetime) -> None:
         forecaster = self._forecaster(entry.hub, entry.model.ensemble)
-        with self.guarded(f"{entry.hub.name} {entry.model.id}"):
+        with self.guarded(f"{entry.hub.name} {entry.model.name}"):
             cutoff = forecaster.evidence.fit_for(entry.round.reference_date, "prospective").cutoff
             if cutoff <= now and forecaster.seconds_to_train(entry.round):
                 pending = PendingFit(forecaster, entry.round, deadline, entry.model.shadow)

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.quantiles import LEVELS, round_half_up, widen
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.data.screening import Screened
-from tapestry_ops.data.screening.estimates import ADMISSIONS, ED, carry, observed_median, to_level, to_units
+from tapestry_ops.data.screening.estimates import ADMISSIONS, ED, carry, observed_median
 from tapestry_ops.ensemble.prediction import Prediction
 
 _LONGEST_STEP = 26
+_ROOT = 4
+"""On a log scale, the growth seen at a season's start would be allowed from its peak too."""
 
 
 def baseline(screened: Screened) -> Prediction:
@@ -19,7 +21,9 @@ def baseline(screened: Screened) -> Prediction:
     panel = screened.panel
     signals = tuple(SIGNALS[name] for name in panel.series if name in SIGNALS)
     steps = np.array([signal.unit for signal in signals])
-    level = to_level(panel.select([signal.name for signal in signals]).values / steps)
+    reported = panel.select([signal.name for signal in signals]).values / steps
+    size = np.maximum(observed_mean(reported, 0), 1)
+    level = (reported / size) ** (1 / _ROOT)
     newest, spread = carry(level)[-1], np.array([_spread(level[..., ADMISSIONS]), _spread(level[..., ED])])
     known = ~np.isnan(newest[:, ADMISSIONS])
     if not known.any() or np.isnan(spread[ADMISSIONS]).any():
@@ -28,9 +32,11 @@ def baseline(screened: Screened) -> Prediction:
             "forecast from. Run `tapestry-ops fetch`, or add releases with `tapestry-ops import`."
         )
     # A share can be taken from the other locations. A count cannot, so a location with none is left out.
-    newest[np.isnan(newest[:, ED]), ED] = observed_median(newest[:, ED], 0)
+    for column in (newest[:, ED], size[:, ED]):
+        column[np.isnan(column)] = observed_median(column, 0)
     spread[ED] = np.where(np.isnan(spread[ED]), spread[ADMISSIONS], spread[ED])
-    units = round_half_up(widen(to_units(newest[..., None, None] + spread), screened.widening[..., None]))
+    units = np.maximum(newest[..., None, None] + spread, 0) ** _ROOT * size[..., None, None]
+    units = round_half_up(widen(units, screened.widening[..., None]))
     locations = tuple(panel.locations[i] for i in np.flatnonzero(known))
     return Prediction(locations, signals, units[known] * steps[:, None, None], {})
 

@@ -20,6 +20,7 @@ from tapestry_ops.ensemble.fitting import pick_device
 from tapestry_ops.hub.git import Git, GitError
 from tapestry_ops.hub.rounds import next_round
 from tapestry_ops.weekly.alerts import Alert, beat, notify, service
+from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
 from tapestry_ops.weekly.github import gh
@@ -27,7 +28,6 @@ from tapestry_ops.weekly.records import eastern
 from tapestry_ops.weekly.seasons import winter_alarm
 from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
-from tapestry_ops.workspace.models import models_of
 from tapestry_ops.workspace.settings_file import is_remote
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -100,7 +100,7 @@ class Doctor:
         now = datetime.now(UTC)
         if (round_ := next_round(hub.repository, now, hub.settings.extensions)) is None:
             return "skipped", "No round is announced."
-        model = next(m for m in models_of(self.workspace, hub, round_.reference_date) if m.name == name)
+        model = Entry.of(self.workspace, hub, name, round_).model
         forecaster = Forecaster(self.workspace, hub, model.ensemble)
         if (cutoff := forecaster.evidence.fit_for(round_.reference_date, "prospective").cutoff) > now:
             return "skipped", f"It will be fitted on the data of {cutoff:%Y-%m-%d}."

@@ -1,17 +1,18 @@
 """An entry: one of the team's models in one round of one hub, and how far its file has got."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import sha256
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.records import Receipt, Receipts, RoundState, Stage, round_state_path
-from tapestry_ops.workspace.models import Model
+from tapestry_ops.workspace.models import Model, models_of
 from tapestry_ops.workspace.provenance import Provenance
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -23,6 +24,13 @@ class Entry:
     model: Model
     round: Round
     dry_run: bool = False
+
+    @classmethod
+    def of(cls, workspace: Workspace, hub: Hub, name: str, round_: Round, dry_run: bool = False) -> Self:
+        """Only this model's ensemble is read, so that a mistake in another's cannot stop it."""
+        alone = hub.settings.model_copy(update={"models": {name: hub.settings.models[name]}})
+        (model,) = models_of(workspace, replace(hub, settings=alone), round_.reference_date)
+        return cls(workspace, hub, model, round_, dry_run)
 
     @property
     def out(self) -> Path:

@@ -3,13 +3,14 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from itertools import product
 from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import atomic_path, sha256
-from tapestry_ops.hub.rounds import find_round, open_rounds
+from tapestry_ops.hub.rounds import Round, find_round, open_rounds
 from tapestry_ops.hub.validation import validate
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
@@ -18,7 +19,6 @@ from tapestry_ops.weekly.github import PullRequest
 from tapestry_ops.weekly.locks import submissions_lock
 from tapestry_ops.weekly.records import Receipt, RoundState, eastern
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
-from tapestry_ops.workspace.models import models_of
 from tapestry_ops.workspace.provenance import Provenance
 from tapestry_ops.workspace.settings_file import FILE_NAME
 from tapestry_ops.workspace.workspace import Hub, Workspace
@@ -32,49 +32,53 @@ def submit(
     workspace: Workspace, hubs: Sequence[Hub], day: date | None, model_name: str | None
 ) -> tuple[list[RoundState], list[str]]:
     """Send the open rounds' forecasts. Returns where each stands, and what stopped any of them."""
-    known = {name.lower(): name for hub in hubs for name in hub.settings.models}
-    if model_name and model_name.lower() not in known:
-        raise UsageError(f"There is no model {model_name!r}. Choose from {', '.join(known.values())}.")
+    chosen = [(hub, names) for hub in hubs if (names := _model_names(hub, model_name))]
+    if model_name and not chosen:
+        known = dict.fromkeys(name for hub in hubs for name in hub.settings.models)
+        raise UsageError(f"There is no model {model_name!r}. Choose from {', '.join(known)}.")
     states, problems = [], []
     with submissions_lock(workspace):
-        for hub in hubs:
+        for hub, names in chosen:
             try:
-                entries = list(_entries(workspace, hub, day, model_name))
+                rounds = _rounds(workspace, hub, day)
             except Exception as error:
                 problems.append(f"{hub.name}: {explain(error)}")
                 continue
-            for entry in entries:
+            for round_, name in product(rounds, names):
                 try:
-                    send(entry)
+                    send(entry := Entry.of(workspace, hub, name, round_))
+                except Exception as error:
+                    problems.append(
+                        f"{hub.name} {round_.reference_date} {name} was not sent. {explain(error)}"
+                    )
+                else:
                     states.append(entry.state())
                     states[-1].write(entry.state_file)
-                except Exception as error:
-                    problems.append(f"{hub.name} {entry.file.stem} was not sent. {explain(error)}")
     if not states and not problems:
         raise TapestryError("No round is open for a model that is sent. See `tapestry-ops status`.")
     return states, problems
 
 
-def _entries(workspace: Workspace, hub: Hub, day: date | None, model_name: str | None) -> Iterator[Entry]:
-    """Unless a date is given, a round without forecasts is passed over if another has some."""
+def _model_names(hub: Hub, wanted: str | None) -> list[str]:
+    models = hub.settings.models.items()
+    return [
+        name for name, model in models if (name.lower() == wanted.lower() if wanted else not model.shadow)
+    ]
+
+
+def _rounds(workspace: Workspace, hub: Hub, day: date | None) -> list[Round]:
+    """Of two open rounds, one without forecasts is passed over if the other has some."""
     try:
         hub.repository.update()
     except TapestryError as error:
         log.warning("%s", error)
-    repository, extensions = hub.repository, hub.settings.extensions
-    rounds = (
-        [find_round(repository, day, extensions)]
-        if day
-        else open_rounds(repository, datetime.now(UTC), extensions)
+    if day:
+        return [find_round(hub.repository, day, hub.settings.extensions)]
+    rounds, out = (
+        open_rounds(hub.repository, datetime.now(UTC), hub.settings.extensions),
+        workspace.submissions(hub),
     )
-    entries = [
-        Entry(workspace, hub, model, round_)
-        for round_ in rounds
-        for model in models_of(workspace, hub, round_.reference_date)
-        if (model.name.lower() == model_name.lower() if model_name else not model.shadow)
-    ]
-    begun = {entry.round for entry in entries if entry.file.exists()}
-    return (entry for entry in entries if entry.round in begun or not begun)
+    return [r for r in rounds if any(out.glob(f"model-output/*/{r.reference_date}-*.csv"))] or rounds
 
 
 def send(entry: Entry) -> None:

@@ -58,9 +58,10 @@ def test_alabamas_partial_reports_do_not_collapse_its_forecast(replay):
         assert truth / 2 < replay.quantiles(0.5, day)["01"] < truth * 2
 
 
-def test_a_wednesday_with_no_release_is_forecast_from_older_data(replay):
+def test_a_release_that_ends_a_week_early_is_waited_for_and_none_at_all_gives_a_marked_forecast(replay):
+    assert "week ending 2024-12-21 is not out" in replay.at("2024-12-25 12:00").state(fit="never").detail
+
     day = date(2025, 1, 25)
-    assert replay.at("2025-01-22 18:45").state().stage == "waiting"
     assert replay.at("2025-01-22 19:00").state().fallback == "older data, which end on 2025-01-11"
     assert replay.failed_checks(day) == []
     assert 15_000 < replay.quantiles(0.5, day)["US"] < 80_000

@@ -200,13 +200,14 @@ def test_a_page_that_cannot_be_drawn_costs_nothing_and_is_drawn_later(workspace,
     assert "Demo-Small" in (world.root / "submissions/flusight/review/2026-01-10-Demo-Small.html").read_text()
 
 
-def test_one_hubs_failure_stops_no_other(world):
+def test_one_hubs_or_models_failure_stops_no_other(world):
     flusight = world.workspace.settings.hubs["flusight"].model_dump(mode="json", exclude_none=True)
     models = {"Small": {"ensemble": "tiny", "outputs": ["admissions"]}}
+    flusight["models"] = {"Typo": {"ensemble": "tinny", "outputs": ["ed"]}} | flusight["models"]
     world.set("hubs", {"covid": {"source": "nowhere", "models": models}, "flusight": flusight})
     report = world.run()
     assert [state.stage for state in report.states] == ["ready"]
-    assert [problem.split(":")[0] for problem in report.problems] == ["covid"]
+    assert [problem.split(":")[0] for problem in report.problems] == ["covid", "flusight Typo"]
 
 
 def test_summer_is_quiet_a_winter_without_rounds_is_not_and_a_new_season_needs_no_change(world, outside):

@@ -154,3 +154,17 @@ def test_an_alert_that_did_not_arrive_is_sent_later_and_no_log_shows_the_address
     ours = [record.getMessage() for record in caplog.records if record.name != "werkzeug"]
     assert any("Alert address 1" in line for line in ours)
     assert "s3cret" not in "".join([*ours, *(path.read_text() for path in world.root.glob("state/*.json"))])
+
+
+def test_run_leaves_sending_to_the_online_node_and_a_colleagues_file_alone(world, fork):
+    world.set("send.automatic", True)
+    world.set("hubs.flusight.fork", "https://127.0.0.1/alice/hub")
+    state = world.state()
+    assert (state.stage, state.error) == ("ready", None)
+
+    world.set("hubs.flusight.fork", str(fork))
+    (world.hub / IN_HUB).parent.mkdir()
+    (world.hub / IN_HUB).write_text("sent by hand")
+    git(world.hub, "add", IN_HUB)
+    git(world.hub, "commit", "-qm", "Merge")
+    assert (world.state().detail, branches(fork)) == ("the hub holds another version", ["main"])
