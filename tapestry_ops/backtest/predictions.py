@@ -47,12 +47,12 @@ def _run(forecaster: Forecaster, recipe: str, inputs: RoundInputs, fresh: Predic
         forecast = fresh.recipes[recipe]
     else:
         members = forecaster.bundle(inputs.round).members[recipe]
-        forecast = forecast_recipe(members, inputs.screened.panel, inputs.populations)
+        forecast = forecast_recipe(members, inputs.panel, inputs.populations)
     return [forecast.quantiles, forecast.nowcasts]
 
 
 def _key(plan: RecipePlan, manifest: Manifest, inputs: RoundInputs) -> str:
-    panel = inputs.screened.panel
+    panel = inputs.panel
     seen = panel.select([*plan.data.training.signals.series, *plan.recipe.inputs.covariates])
     return content_key(
         [(member.file, member.sha256) for member in manifest.members if member.recipe == plan.name],

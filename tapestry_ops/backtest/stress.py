@@ -15,6 +15,7 @@ from tapestry_ops.core.locations import STATES, US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import KINDS, Kind, Signal
 from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.nowcast.vintages import REPORTED_WEEKS
 from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,8 @@ def _lose_newest(values: Floats, panel: Panel) -> None:
 
 
 def _lose_all(values: Floats, panel: Panel) -> None:
-    values[:] = np.nan
+    """All that any network can look back on. A signal that is out for a year is not forecast at all."""
+    values[-REPORTED_WEEKS:] = np.nan
 
 
 def _open_gaps(values: Floats, panel: Panel) -> None:
@@ -81,8 +83,8 @@ STRESSES = {
     "gap": Stress(
         f"1 to 3 recent weeks missing in {_STATES_HIT} states", _damaging("admissions", _open_gaps)
     ),
-    "admissions-out": Stress("no admissions at all", _damaging("admissions", _lose_all)),
-    "ed-out": Stress("no ED at all", _damaging("ed", _lose_all)),
+    "admissions-out": Stress(f"no admissions for {REPORTED_WEEKS} weeks", _damaging("admissions", _lose_all)),
+    "ed-out": Stress(f"no ED for {REPORTED_WEEKS} weeks", _damaging("ed", _lose_all)),
     "fraction": Stress(
         f"{_STATES_HIT} states report {_FRACTION:.0%} of their newest count",
         _damaging("admissions", _report_a_fraction),

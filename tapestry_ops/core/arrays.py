@@ -21,3 +21,7 @@ def observed_mean(values: Floats, axis: int | tuple[int, ...], empty: float = np
 def observed_max(values: Floats, axis: int) -> Floats:
     """The largest cell that is not NaN, or NaN where there is none."""
     return np.asarray(np.fmax.reduce(values, axis))
+
+
+def any_observed(values: Floats, axis: int | tuple[int, ...]) -> Bools:
+    return np.asarray(~np.isnan(values).all(axis))

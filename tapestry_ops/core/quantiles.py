@@ -6,27 +6,36 @@ from tapestry_ops.core.arrays import Floats
 
 LEVELS = np.array([0.01, 0.025, *(np.arange(1, 20) / 20), 0.975, 0.99])
 MEDIAN = 11
+_TASKS_PER_CHUNK = 16
+"""Few enough that their pooled values stay in the processor's cache."""
 
 
 def round_half_up(values: Floats) -> Floats:
-    return np.floor(values + 0.5)
+    return np.asarray(np.floor(values + 0.5))
 
 
 def quantiles_of(draws: Floats) -> Floats:
-    """Linear-interpolation quantiles over the last axis. One sort is several times faster than np.quantile."""
-    ordered = np.sort(draws, axis=-1)
-    return _interpolate(ordered, LEVELS * (draws.shape[-1] - 1))
+    """Linear-interpolation quantiles over the last axis. One sort is much faster than np.quantile."""
+    ordered, last = np.sort(draws, axis=-1), draws.shape[-1] - 1
+    below = np.floor(LEVELS * last).astype(int)
+    low, high = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
+    return np.asarray(np.minimum(low + (high - low) * (LEVELS * last - below), high))
 
 
 def values_at(quantiles: Floats, probabilities: Floats) -> Floats:
     """The quantile function at `probabilities`: linear between the levels, and constant beyond them."""
-    return _interpolate(quantiles, np.interp(probabilities, LEVELS, np.arange(len(LEVELS))))
+    positions = np.interp(probabilities, LEVELS, np.arange(len(LEVELS)))
+    shares = np.clip(positions - np.arange(-1, len(LEVELS) - 1)[:, None], 0, 1)
+    return np.asarray(np.diff(quantiles, prepend=0) @ shares)
 
 
 def mixture(members: Floats, points: int = 256) -> Floats:
     """The quantiles of an equal mixture of `members[member, ..., level]`, task by task."""
-    values = values_at(members, (np.arange(points) + 0.5) / points)
-    return quantiles_of(np.moveaxis(values, 0, -2).reshape(*members.shape[1:-1], -1))
+    grid = (np.arange(points) + 0.5) / points
+    tasks = np.moveaxis(members, 0, -2).reshape(-1, len(members), len(LEVELS))
+    chunks = np.array_split(tasks, -(-len(tasks) // _TASKS_PER_CHUNK))
+    mixed = [quantiles_of(values_at(chunk, grid).reshape(len(chunk), -1)) for chunk in chunks]
+    return np.maximum.accumulate(np.concatenate(mixed), axis=-1).reshape(members.shape[1:])
 
 
 def average(members: Floats) -> Floats:
@@ -41,13 +50,15 @@ def widen(quantiles: Floats, factor: Floats) -> Floats:
     return np.where(factor[..., None] == 1, quantiles, scaled)
 
 
+def stretch_tails(quantiles: Floats, amount: float) -> Floats:
+    """On ln(1 + x), move the levels beyond the quartiles away from the median: the outermost by `amount`."""
+    factor = 1 + amount * np.maximum(np.abs(LEVELS - 0.5) - 0.25, 0) / 0.24
+    logs = np.log1p(quantiles)
+    median = logs[..., MEDIAN, None]
+    return np.maximum.accumulate(np.maximum(np.expm1(median + (logs - median) * factor), 0), axis=-1)
+
+
 def wis(quantiles: Floats, truth: Floats) -> Floats:
     """The weighted interval score: twice the mean pinball loss."""
     error = truth[..., None] - quantiles
     return np.asarray(2 * np.maximum(LEVELS * error, (LEVELS - 1) * error).mean(axis=-1))
-
-
-def _interpolate(ordered: Floats, positions: Floats) -> Floats:
-    below = np.floor(positions).astype(int)
-    low, high = ordered[..., below], ordered[..., np.minimum(below + 1, ordered.shape[-1] - 1)]
-    return np.minimum(low + (high - low) * (positions - below), high)

@@ -7,15 +7,15 @@ from typing import Literal
 
 import numpy as np
 
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import ILI, SIGNALS, Covariate, signals_of
+from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS, Covariate, signals_of
 from tapestry_ops.core.weeks import (
     EASTERN,
     WEEK,
     deadline_on,
-    saturday_of,
     season_of,
     season_start,
     usual_deadline,
@@ -27,6 +27,7 @@ from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.ensemble.targets.precedents import Precedents
 from tapestry_ops.model.data import TrainingData
 from tapestry_ops.model.settings import Recipe
+from tapestry_ops.nowcast.chain_ladder import AGES, ROUNDS, expected_revisions
 from tapestry_ops.nowcast.vintages import REPORTED_WEEKS, Vintages
 
 Protocol = Literal["prospective", "published"]
@@ -57,6 +58,8 @@ class RoundData:
     releases: tuple[ReleaseInfo, ...]
     """The newest release of each series and source."""
     precedents: Precedents
+    revisions: Floats | None
+    """Those that the chain ladder expects, if the ensemble uses it."""
 
     @property
     def newest_weeks(self) -> dict[str, date | None]:
@@ -93,11 +96,11 @@ class Evidence:
         first = next((release for release in releases if release.first_week < last_week - 26 * WEEK), None)
         if first is None:
             raise TapestryError(
-                f"By {deadline:%Y-%m-%d} the archive holds no completed season of {self._admissions} to train on. "
-                "Run `tapestry-ops fetch`, add earlier weeks with `tapestry-ops import`, or take a later date."
+                f"By {deadline:%Y-%m-%d} the archive holds no completed season of {self._admissions} to "
+                "train on. Run `tapestry-ops fetch`, add earlier weeks with `tapestry-ops import`, or take "
+                "a later date."
             )
-        yearly = Fit(protocol, max(deadline_on(date(year, 9, 30)), first.published), last_week)
-        return self._refit(reference_date, year, yearly) if self.ensemble.refit_weeks else yearly
+        return Fit(protocol, max(deadline_on(date(year, 9, 30)), first.published), last_week)
 
     def training_data(self, fit: Fit, recipe: Recipe, populations: Mapping[str, float]) -> TrainingData:
         """With those of the recipe's covariates that the training weeks hold."""
@@ -110,14 +113,14 @@ class Evidence:
             raise TapestryError(
                 "The archive holds no other season to train on. Add one with `tapestry-ops import`."
             )
-        lends = (seasons >= completed[-1]) & (seasons != fit.held_out)
+        lends = seasons == completed[-1]
         if fit.protocol == "published" and recipe.errors.published_donor_season:
             lends = seasons == recipe.errors.published_donor_season
         return TrainingData(
             training.with_covariates(covariates),
             everything.keep(lends).with_covariates(covariates),
             np.array([populations[code] for code in self.ensemble.locations], dtype=np.float32),
-            self._ili() if recipe.training.ili_steps else None,
+            self._fluview(recipe) if recipe.needs_fluview else None,
         )
 
     def training_releases(self, fit: Fit) -> tuple[ReleaseInfo, ...]:
@@ -139,21 +142,26 @@ class Evidence:
         panel = self._with_kinsa(known.with_values(values))
         releases = _newest(self.history.releases(until=instant))
         precedents = Precedents(self._archive, self.history, panel.locations, reference_date, instant)
-        return RoundData(panel, self.history.coverage_as_of(instant, *span), filled, releases, precedents)
+        revisions = self._expected_revisions(reference_date, instant) if self.ensemble.chain_ladder else None
+        return RoundData(
+            panel, self.history.coverage_as_of(instant, *span), filled, releases, precedents, revisions
+        )
+
+    def _expected_revisions(self, reference_date: date, instant: datetime) -> Floats:
+        def newest_weeks(day: date) -> Panel:
+            span = day - (AGES + 1) * WEEK, day - WEEK, self.ensemble.locations
+            return self.history.as_of(min(self.deadline(day), instant), *span).select(
+                [self._admissions, self._ed]
+            )
+
+        return expected_revisions(
+            [newest_weeks(reference_date - ago * WEEK) for ago in range(ROUNDS, -1, -1)]
+        )
 
     def _in_hand(self, now: datetime) -> datetime:
-        """A release dated only by its day is stamped 23:00. On the day itself, it is usable once we have it."""
+        """A release dated only by its day is stamped 23:00. On that day, it is usable once we have it."""
         tonight = deadline_on(now.astimezone(EASTERN).date())
         return max(now, tonight) if any(r.published == tonight for r in self.history.releases()) else now
-
-    def _refit(self, reference_date: date, year: int, yearly: Fit) -> Fit:
-        """Refits use the data of the round before they start to serve, so they can be fitted ahead."""
-        period = self.ensemble.refit_weeks * WEEK
-        first = saturday_of(date(year, 12, 1))
-        start = first + (reference_date - first) // period * period
-        if start < first or usual_deadline(start - WEEK) < yearly.cutoff:
-            return yearly
-        return Fit(yearly.protocol, usual_deadline(start - WEEK), start - 2 * WEEK)
 
     def _everything(self, fit: Fit) -> Vintages:
         if fit not in self._vintages:
@@ -193,19 +201,20 @@ class Evidence:
         return self.history.releases(series, until=max(cutoff, first.published) if first else cutoff)
 
     def _with_kinsa(self, panel: Panel) -> Panel:
-        """Kinsa is national, never revised and known a day later, so any release may serve every location."""
+        """Kinsa is national, never revised and known a day later, so any release serves every location."""
         name: Covariate = "kinsa"
         if name in panel.series:
             panel[name][:] = self.history.as_of(None, panel.first_week, panel.last_week, [US])[name]
         return panel
 
-    def _ili(self) -> Panel:
+    def _fluview(self, recipe: Recipe) -> Panel:
         span = _FIRST_ILI_WEEK, self._first_week - 2 * WEEK, self.ensemble.locations
-        panel = self._archive.history([ILI]).as_of(None, *span)
+        series = [ILI, POSITIVITY] if recipe.training.old_seasons else [ILI]
+        panel = self._archive.history(series).as_of(None, *span)
         if np.isnan(panel.values).all():
             raise TapestryError(
-                f"{self.ensemble.name} pretrains on ILI from before {self._first_week}, and the archive has none. "
-                "Run `tapestry-ops fetch`; offline, set TAPESTRY_FLUVIEW to a folder with the FluView files."
+                f"{self.ensemble.name} trains on FluView from before {self._first_week}, and the archive "
+                "has none. Run `tapestry-ops fetch`; offline, set TAPESTRY_FLUVIEW to a folder of its files."
             )
         return panel
 

@@ -52,7 +52,7 @@ class Job:
         return [seed for seed in self.seeds if not (self.folder / self.plan.file_name(seed)).exists()]
 
     def cost(self) -> float:
-        """A rough count of core-seconds, to start the long jobs first and to know whether a fit is in time."""
+        """A rough count of core-seconds, to start the long jobs first and to tell if a fit is in time."""
         network, training = self.plan.recipe.network, self.plan.recipe.training
         draws = training.draws if network.head == "sampled" else 1
         layers = 100 + (training.cells or 416) * draws * (1 + 1.6 * network.blocks)

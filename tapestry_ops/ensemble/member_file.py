@@ -73,7 +73,7 @@ def read_member(path: Path) -> Member:
 def damaged(path: Path, cause: str) -> TapestryError:
     return TapestryError(
         f"The bundle is damaged: {path} cannot be used ({cause}). "
-        "Restore that file from a backup, or delete it and run `tapestry-ops train` to fit only what is missing."
+        "Restore that file from a backup, or delete it and run `tapestry-ops train` to fit what is missing."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.quantiles import average, mixture, round_half_up, widen
+from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch_tails, widen
 from tapestry_ops.core.signals import SIGNALS, Signal
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.spec import Ensemble
@@ -76,8 +76,10 @@ def combine(
     ensemble: Ensemble, recipes: Sequence[RecipeForecast], signals: Sequence[Signal], widening: Floats
 ) -> Floats:
     members = np.concatenate([recipe.quantiles for recipe in recipes])
-    quantiles = widen(
-        mixture(members) if ensemble.combine == "mixture" else average(members), widening[..., None]
-    )
+    quantiles = mixture(members) if ensemble.combine == "mixture" else average(members)
+    if ensemble.tail_stretch:
+        units = np.array([signal.unit for signal in signals])[:, None, None]
+        quantiles = stretch_tails(quantiles / units, ensemble.tail_stretch) * units
+    quantiles = widen(quantiles, widening[..., None])
     is_count = np.array([signal.is_count for signal in signals])[:, None, None]
     return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, 1))

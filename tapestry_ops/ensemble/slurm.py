@@ -15,7 +15,7 @@ _REQUEUES = 10
 
 @dataclass(frozen=True)
 class _Requeued:
-    """A task that goes back into the queue when it is pre-empted. A pack resumes from its finished members."""
+    """A task that is queued again when pre-empted. A pack resumes from its finished members."""
 
     task: Callable[[], None]
 
@@ -58,7 +58,7 @@ def run_array(
             job.result()
     except UncompletedJobError:
         raise TapestryError(
-            f"Slurm job {job.job_id} failed; see {job.paths.stderr}. Finished members are kept, so run this again."
+            f"Slurm job {job.job_id} failed; see {job.paths.stderr}. Run this again to resume."
         ) from None
     finally:
         for unfinished in (job for job in jobs if not job.paths.result_pickle.exists()):

@@ -45,8 +45,9 @@ class Ensemble(Section):
     seeds: Seeds = tuple(range(42, 52))
     backtest_seeds: Seeds = tuple(range(44, 49))
     first_season: int = 2022
-    refit_weeks: int = Field(0, ge=0, le=52)
-    """Refit this often during the season. 0 fits once a year."""
+    chain_ladder: bool = False
+    """Correct the newest weeks by the last rounds' revisions, before any recipe's own nowcaster."""
+    tail_stretch: float = Field(0.0, ge=0, le=2)
     puerto_rico: bool = False
     recipes: dict[Name, Recipe] = Field(min_length=1, max_length=100)
     published: Published | None = None
@@ -67,7 +68,7 @@ class Ensemble(Section):
 
     @property
     def needs_fluview(self) -> bool:
-        return any(recipe.training.ili_steps for recipe in self.recipes.values())
+        return any(recipe.needs_fluview for recipe in self.recipes.values())
 
     @property
     def digest(self) -> str:

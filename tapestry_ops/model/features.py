@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.locations import US
 from tapestry_ops.model.scaling import Scaling
 from tapestry_ops.model.settings import InputSettings
@@ -32,11 +32,15 @@ def build_inputs(
         per_series.append(_summary(v))
     if settings.multiscale:
         per_series.append(_multiscale(np.concatenate([x, v], axis=2)))
+    if settings.growth:
+        per_series.append(_growth(episodes, populations))
     blocks = [
         *(block.reshape(*x.shape[:2], -1) for block in per_series),
         episodes.calendar()[:, None],
         np.stack([np.log(populations / 1e5), is_us], axis=-1),
     ]
+    if settings.holidays:
+        blocks.append(_holidays(episodes))
     blocks = [np.broadcast_to(block, (*x.shape[:2], block.shape[-1])) for block in blocks]
     anchors = scaling.anchors(episodes, newest, populations, settings.count_root)
     return Inputs(np.concatenate(blocks, axis=-1, dtype=np.float32), anchors)
@@ -48,7 +52,8 @@ def features_per_signal(settings: InputSettings) -> int:
 
 def feature_count(settings: InputSettings, signals: int) -> int:
     per_covariate = 6 + 18 * settings.multiscale
-    return signals * features_per_signal(settings) + len(settings.covariates) * per_covariate + 5
+    per_signal = features_per_signal(settings) + 10 * settings.growth
+    return signals * per_signal + len(settings.covariates) * per_covariate + 5 + 7 * settings.holidays
 
 
 def _newest(series: Floats) -> tuple[Floats, Floats]:
@@ -62,6 +67,30 @@ def _dynamics(x: Floats, age: Floats) -> Floats:
     change = x[..., -1] - x[..., -2]
     bend = change - (x[..., -2] - x[..., -3])
     return np.stack([np.nan_to_num(change), np.nan_to_num(bend), age, ~np.isnan(change), ~np.isnan(bend)], -1)
+
+
+def _growth(episodes: Episodes, populations: Floats) -> Floats:
+    """The last four weekly log changes and the recent log level, here and averaged over all locations."""
+    is_count = np.array([signal.is_count for signal in episodes.signals])
+    floor = np.where(is_count, np.maximum(2e-6 * populations[:, None], 2), 0.001).astype(np.float32)
+    level = np.log1p(episodes.values[..., -5:] / floor[..., None])
+    changes, height = np.clip(np.diff(level), -1, 1), observed_mean(level, -1, empty=0)[..., None]
+    all_changes, all_height = (
+        np.broadcast_to(observed_mean(part, 1, empty=0)[:, None], part.shape) for part in (changes, height)
+    )
+    # The factors bring each to about the size of the other features.
+    return np.concatenate(
+        [3 * np.nan_to_num(changes), 4 * all_changes, all_height / 3, height - all_height], -1
+    )
+
+
+def _holidays(episodes: Episodes) -> Floats:
+    """How near the origin is to Christmas and to each of the three weeks on either side.
+
+    The holidays bend the curve within a week or two, which the smooth calendar features cannot express.
+    """
+    weeks_after = 26 * episodes.calendar()[:, None, 2:]
+    return np.asarray(np.maximum(1 - np.abs(weeks_after - np.arange(-3, 4)), 0))
 
 
 def _summary(v: Floats) -> Floats:

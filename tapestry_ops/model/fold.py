@@ -1,24 +1,32 @@
 """A recipe's training material on one set of weeks: shared by the pack, then drawn per member."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Floats, any_observed
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.signals import ILI, SIGNALS
 from tapestry_ops.model.batches import Batches, draw_batches
 from tapestry_ops.model.data import TrainingData
 from tapestry_ops.model.features import Inputs, build_inputs
 from tapestry_ops.model.labels import Labels, loss_scale
+from tapestry_ops.model.old_seasons import disguise, in_season, old_seasons
 from tapestry_ops.model.scaling import Scaling
 from tapestry_ops.model.settings import LossSettings, Recipe
 from tapestry_ops.nowcast.episodes import Episodes, windows
+from tapestry_ops.nowcast.faults import roughen
 from tapestry_ops.nowcast.histories import Histories, Reporting
 
 _ILI_BATCH = 16
+_OLD_EPISODES_PER_EPOCH = 100
+_VOLUNTARY_FROM = {"flu": date(2024, 5, 1), "covid": date(2024, 5, 1), "rsv": date.min}
+_MANDATORY_FROM = date(2024, 11, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +46,30 @@ class Fold:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels.cut(
-            self.data.training.signals, self.reporting.final.origins, self.scale, self.recipe.loss
-        )
+        truth = self.data.training.signals
+        if self.recipe.training.skip_voluntary:
+            truth = _without_voluntary_reports(truth)
+        return Labels.cut(truth, self.reporting.final.origins, self.scale, self.recipe.loss)
 
     @cached_property
     def ili(self) -> tuple[Episodes, Labels]:
-        panel = self.data.ili_as_signals()
-        signals = panel.select(self.data.training.signals.series)
-        episodes = with_labels(Episodes.cut(panel, panel.weeks, self.recipe.inputs.lookback), signals)
-        return episodes, Labels.cut(
-            signals, episodes.origins, self.scale, LossSettings(log=self.recipe.loss.log)
-        )
+        assert self.data.fluview is not None
+        panel = disguise(self.data.fluview.select([ILI]), self.data.training.signals)
+        panel.values[:, np.array(panel.locations) == US] = np.nan
+        return self._examples(panel, panel.weeks, self.recipe.loss.of_future_weeks())
+
+    @cached_property
+    def old(self) -> tuple[Episodes, Labels]:
+        assert self.data.fluview is not None
+        panel = old_seasons(self.data.fluview, self.data.training.signals)
+        return self._examples(panel, in_season(panel.weeks), self.recipe.loss)
+
+    def _examples(self, signals: Panel, origins: list[date], loss: LossSettings) -> tuple[Episodes, Labels]:
+        """From a history that has no covariates."""
+        episodes = with_labels(Episodes.cut(signals, origins, self.recipe.inputs.lookback), signals)
+        shape = (*episodes.values.shape[:2], len(self.recipe.inputs.covariates), episodes.lookback)
+        episodes = replace(episodes, covariates=np.full(shape, np.nan, dtype=np.float32))
+        return episodes, Labels.cut(signals, episodes.origins, self.scale, loss)
 
 
 class Learner:
@@ -67,9 +87,24 @@ class Learner:
         return build_inputs(episodes, self.scaling, self.fold.data.populations, self.fold.recipe.inputs)
 
     def epoch(self) -> Batches:
-        recipe = self.fold.recipe
-        inputs = self.inputs(self.histories.draw(self.rng))
-        return draw_batches(inputs, self.fold.labels, recipe, recipe.training, self.rng)
+        recipe, rng = self.fold.recipe, self.rng
+        episodes, labels = self.histories.draw(rng), self.fold.labels
+        if recipe.training.old_seasons:
+            old, old_labels = self.fold.old
+            rows = rng.permutation(len(old.origins))[:_OLD_EPISODES_PER_EPOCH]
+            episodes = episodes.with_some_of(old, rows)
+            labels = labels.with_some_of(old_labels, rows, recipe.training.old_seasons)
+        inputs = self._rescaled_inputs(roughen(episodes, recipe.histories, rng))
+        return draw_batches(inputs, labels, recipe, recipe.training, rng)
+
+    def _rescaled_inputs(self, episodes: Episodes) -> Inputs:
+        """The network sees a larger or smaller epidemic, and its forecast is scaled back to be scored."""
+        if not (sd := self.fold.recipe.histories.rescale):
+            return self.inputs(episodes)
+        size = np.exp(sd * self.rng.standard_normal((len(episodes.origins), 1, 1), dtype=np.float32))
+        inputs = self.inputs(episodes.with_values(episodes.values * size[..., None]))
+        inputs.anchors[..., 1] /= size
+        return inputs
 
     def ili_epochs(self) -> Callable[[], Batches]:
         recipe, (episodes, labels) = self.fold.recipe, self.fold.ili
@@ -79,10 +114,20 @@ class Learner:
 
 def with_labels(episodes: Episodes, labels: Panel) -> Episodes:
     """The episodes that have something to see and something to predict."""
-    useful = ~np.isnan(windows(labels, episodes.origins, range(1, 5))).all(axis=(1, 2, 3))
-    useful &= ~np.isnan(episodes.values).all(axis=(1, 2, 3))
+    useful = any_observed(windows(labels, episodes.origins, range(1, 5)), axis=(1, 2, 3))
+    useful &= any_observed(episodes.values, axis=(1, 2, 3))
     if not useful.any():
         raise TapestryError(
             "The archive holds too few weeks to train on. Add earlier seasons with `tapestry-ops import`."
         )
     return episodes.where(useful)
+
+
+def _without_voluntary_reports(panel: Panel) -> Panel:
+    """While hospitals could choose whether to report, admissions fell and rose with their choices."""
+    values = panel.values.copy()
+    for column, signal in enumerate(SIGNALS[name] for name in panel.series):
+        if signal.is_count:
+            start = _VOLUNTARY_FROM[signal.disease]
+            values[[start <= week < _MANDATORY_FROM for week in panel.weeks], :, column] = np.nan
+    return panel.with_values(values)

@@ -42,7 +42,7 @@ class Labels:
         weight = future + settings.reconstruction * _nested_weights(
             known & ~is_future, seasons, is_count, is_us
         )
-        log_weight = settings.log * future * is_count[:, None]
+        log_weight = future * np.where(is_count, settings.log, settings.log_ed).astype(np.float32)[:, None]
         complete = (
             known[..., FUTURE].all(-1) & is_count & (np.ptp(seasons[:, FUTURE], axis=1) == 0)[:, None, None]
         )
@@ -56,14 +56,24 @@ class Labels:
             importance=weight * (values / scale + 0.02) ** 0.75 + log_weight,
         )
 
+    def with_some_of(self, other: Self, rows: Ints, weight: float) -> Self:
+        """Append a sample of `other`'s episodes, weighted to stand for all of them, times `weight`."""
+        factor = weight * len(other.values) / len(rows)
+        return type(self)(
+            **{
+                name: np.concatenate([own, getattr(other, name)[rows] * (1 if name == "values" else factor)])
+                for name, own in vars(self).items()
+            }
+        )
+
 
 def loss_scale(panel: Panel) -> Floats:
-    """`[location, signal]`: the 95th percentile, blended with the pooled one when under 26 weeks are known."""
+    """`[location, signal]`: the 95th percentile, blended with the pooled one under 26 known weeks."""
     own = by_location(panel.values, percentile_95)
     pooled = by_location(panel.values.reshape(-1, 1, len(panel.series)), percentile_95)
     trust = np.minimum((~np.isnan(panel.values)).sum(axis=0) / 26, 1)
     floors = [1 if SIGNALS[name].is_count else 0.001 for name in panel.series]
-    return np.maximum(trust * own + (1 - trust) * pooled, floors).astype(np.float32)
+    return np.asarray(np.maximum(trust * own + (1 - trust) * pooled, floors), dtype=np.float32)
 
 
 def _nested_weights(valid: Bools, seasons: Ints, is_count: Bools, is_us: Bools) -> Floats:

@@ -65,7 +65,7 @@ class Member:
 def run_network(
     recipe: Recipe, weights: Floats, scaling: Scaling, episodes: Episodes, populations: Floats, noise: Floats
 ) -> Floats:
-    """Native `[episode, location, signal, horizon, draw or level]`, with `noise[draw]` shared by all cells."""
+    """Native `[episode, location, signal, horizon, draw or level]`, with `noise` shared by all cells."""
     network = Network(recipe, episodes.locations, len(episodes.signals))
     inputs = build_inputs(episodes, scaling, populations, recipe.inputs)
     shape = inputs.anchors.shape[:3]

@@ -18,6 +18,12 @@ class Pack:
     def __init__(self, network: Network, recipe: Recipe, weights: Tensor):
         self._network, self._recipe = network, recipe
         self._start(weights)
+        self._average = weights.detach().clone()
+
+    @property
+    def fitted(self) -> Tensor:
+        """The weights to forecast with."""
+        return self._average if self._recipe.training.averaging else self.weights.detach()
 
     def train(self, batches: Batches, steps: int | None = None) -> None:
         for index in range(len(batches.cells))[:steps]:
@@ -27,8 +33,8 @@ class Pack:
                 self._step(batches.step(index))
 
     def losses(self, batch: Batches) -> list[float]:
-        """One member at a time: a validation batch is large, and a pack of them would outgrow the cache."""
-        members = zip(self.weights.detach().split(1), *(part.split(1) for part in batch), strict=True)
+        """One member at a time: a pack of validation batches would outgrow the cache."""
+        members = zip(self.fitted.split(1), *(part.split(1) for part in batch), strict=True)
         losses = [step_loss(self._network, self._recipe, weights, Batches(*own)) for weights, *own in members]
         return torch.cat(losses).tolist()
 
@@ -36,14 +42,21 @@ class Pack:
         """Drop the other members. Those that stay go on exactly as they would have."""
         state = self._optimiser.state[self.weights]
         self._start(self.weights[list(rows)])
+        self._average = self._average[list(rows)]
         self._optimiser.state[self.weights] = {
             name: value[list(rows)] if value.dim() else value for name, value in state.items()
         }
 
     def _start(self, weights: Tensor) -> None:
         self.weights = weights.detach().clone().requires_grad_()
-        rate = self._recipe.training.rate
-        self._optimiser = torch.optim.Adam([self.weights], rate, fused=True, capturable=weights.is_cuda)
+        settings = self._recipe.training
+        self._optimiser = torch.optim.AdamW(
+            [self.weights],
+            settings.rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+            capturable=weights.is_cuda,
+        )
         self._graph: tuple[torch.cuda.CUDAGraph, Batches] | None = None
         self._eager_steps = 0
 
@@ -52,12 +65,14 @@ class Pack:
         (gradient,) = torch.autograd.grad(loss.sum(), self.weights)
         self.weights.grad = gradient.mul_((_CLIP / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp(max=1))
         self._optimiser.step()
+        if decay := self._recipe.training.averaging:
+            self._average.lerp_(self.weights.detach(), 1 - decay)
 
     def _replay(self, batch: Batches) -> None:
         """A step is many tiny kernels, so on a GPU it is captured once and replayed on new data."""
         if self._eager_steps < _STEPS_BEFORE_CAPTURE:  # Capture needs warm libraries, off the main stream.
             self._eager_steps += 1
-            stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+            stream = torch.cuda.Stream()
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 self._step(batch)

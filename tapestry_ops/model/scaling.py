@@ -61,10 +61,10 @@ class Scaling:
 
 def to_native(residuals: Tensor, anchors: Tensor, root: int) -> Tensor:
     """Monotone in `residuals[..., draw]`, so ordered residuals give ordered quantiles."""
-    start, size, is_count = anchors.split(1, dim=-1)
+    start, size, is_count = anchors[..., None].unbind(dim=-2)
     shifted = start + residuals
     squared = softplus(shifted).square()
-    return torch.where(is_count > 0, size * (squared if root == 2 else squared.square()), shifted.sigmoid())
+    return size * torch.where(is_count > 0, squared if root == 2 else squared.square(), shifted.sigmoid())
 
 
 def transform(episodes: Episodes, populations: Floats, root: int) -> Floats:
@@ -86,7 +86,7 @@ def percentile_95(values: Floats) -> float:
 
 
 def by_location(values: Floats, statistic: Callable[[Floats], float | np.floating]) -> Floats:
-    """A statistic over the weeks of `[week, location, series]`. A location without data takes the pooled one."""
+    """A statistic over the weeks of `[week, location, series]`. Locations with none get the pooled one."""
     result = np.zeros(values.shape[1:], dtype=np.float32)
     seen = ~np.isnan(values)
     for location, series in np.argwhere(seen.any(axis=0)):

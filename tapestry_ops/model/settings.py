@@ -14,6 +14,8 @@ class InputSettings(Section):
     count_root: Literal[2, 4] = 2
     covariates: tuple[Covariate, ...] = ()
     multiscale: bool = False
+    growth: bool = False
+    holidays: bool = False
 
 
 class NetworkSettings(Section):
@@ -27,6 +29,11 @@ class LossSettings(Section):
     reconstruction: float = Field(0.0, ge=0)
     four_week_total: float = Field(0.0, ge=0)
     log: float = Field(0.0, ge=0)
+    log_ed: float = Field(0.0, ge=0)
+
+    def of_future_weeks(self) -> "LossSettings":
+        """Without the auxiliary terms."""
+        return LossSettings(log=self.log, log_ed=self.log_ed)
 
 
 class TrainingSettings(Section):
@@ -36,6 +43,12 @@ class TrainingSettings(Section):
     patience: int = Field(25, ge=0)
     """0 trains for exactly `epochs`, with no selection."""
     ili_steps: int = Field(0, ge=0, le=100_000)
+    old_seasons: float = Field(0.0, ge=0, le=10)
+    """The weight of the ILI x positivity seasons in the loss, where the modern seasons have 1."""
+    skip_voluntary: bool = False
+    averaging: float = Field(0.0, ge=0, lt=1)
+    """Keep a moving average of the weights, with this decay per step."""
+    weight_decay: float = Field(0.0, ge=0, le=10)
     calibrate: bool = False
     draws: int = Field(2, ge=2, le=1024)
     shared_noise: bool = False
@@ -61,6 +74,10 @@ class Recipe(Section):
                 "training.calibrate uses the validation weeks, so it needs training.patience above 0"
             )
         return self
+
+    @property
+    def needs_fluview(self) -> bool:
+        return bool(self.training.ili_steps or self.training.old_seasons)
 
     def with_covariates(self, covariates: tuple[Covariate, ...]) -> Self:
         return self.model_copy(update={"inputs": self.inputs.model_copy(update={"covariates": covariates})})

@@ -46,7 +46,7 @@ def fit_pack(
         going = [row for row, learner in enumerate(learners) if choices[learner.seed].epochs > epoch]
         for row, learner in enumerate(learners):
             if row not in going:
-                yield _member(learner, pack.weights[row].numpy(force=True).copy(), choices[learner.seed])
+                yield _member(learner, pack.fitted[row].numpy(force=True).copy(), choices[learner.seed])
         if not going:
             return
         if len(going) < len(learners):
@@ -62,14 +62,12 @@ def _select(
     episodes = {learner.seed: validation.episodes(learner) for learner in learners}
     batch = stack([validation.batch(learner, episodes[learner.seed]) for learner in learners], device).step(0)
     pack = _start(learners, device, progress)
-    best = {
-        seed: (np.inf, 1, weights) for seed, weights in zip(seeds, pack.weights.detach().clone(), strict=True)
-    }
+    best = {seed: (np.inf, 1, weights) for seed, weights in zip(seeds, pack.fitted.clone(), strict=True)}
     for epoch in range(1, settings.epochs + 1):
         pack.train(stack([learner.epoch() for learner in learners], device))
         for row, (learner, loss) in enumerate(zip(learners, pack.losses(batch), strict=True)):
             if loss < best[learner.seed][0]:
-                best[learner.seed] = loss, epoch, pack.weights[row].detach().clone()
+                best[learner.seed] = loss, epoch, pack.fitted[row].clone()
         going = [
             row for row, learner in enumerate(learners) if epoch - best[learner.seed][1] < settings.patience
         ]
@@ -105,7 +103,7 @@ def _start(learners: Sequence[Learner], device: str, progress: Progress) -> Pack
         batches = stack([draw() for draw in sources], device)
         pack.train(batches, steps=left)
         left -= len(batches.cells)
-    return Pack(network, recipe, pack.weights)
+    return Pack(network, recipe, pack.fitted)
 
 
 def _member(learner: Learner, weights: Floats, choice: _Choice) -> Member:

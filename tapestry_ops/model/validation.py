@@ -10,7 +10,7 @@ from tapestry_ops.model.fold import Fold, Learner, with_labels
 from tapestry_ops.model.labels import Labels
 from tapestry_ops.model.member import run_network
 from tapestry_ops.model.network import FUTURE, LATENT
-from tapestry_ops.model.settings import LossSettings, Recipe
+from tapestry_ops.model.settings import Recipe
 from tapestry_ops.nowcast.episodes import Episodes
 from tapestry_ops.nowcast.errors import ErrorSource
 from tapestry_ops.nowcast.vintages import blank
@@ -27,7 +27,7 @@ class Validation:
         truth = blank(data.training.signals, ~hidden)
         final = with_labels(data.training.episodes(recipe.inputs.lookback), truth)
         self._errors = ErrorSource(final, data.training, self.inner.data.donors, recipe.errors)
-        self._labels = Labels.cut(truth, final.origins, self.inner.scale, LossSettings(log=recipe.loss.log))
+        self._labels = Labels.cut(truth, final.origins, self.inner.scale, recipe.loss.of_future_weeks())
 
     def episodes(self, learner: Learner) -> Episodes:
         reported = self._errors.draw(learner.validation_rng)

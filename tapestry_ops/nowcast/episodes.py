@@ -40,7 +40,7 @@ class Episodes:
     def days(self) -> Ints:
         """The ordinal day of each `[episode, week]`."""
         origins = np.array([origin.toordinal() for origin in self.origins], dtype=int)
-        return origins[:, None] + 7 * np.arange(1 - self.lookback, 1)
+        return np.asarray(origins[:, None] + 7 * np.arange(1 - self.lookback, 1))
 
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)
@@ -48,6 +48,14 @@ class Episodes:
     def where(self, chosen: Bools) -> Self:
         origins = tuple(origin for origin, keep in zip(self.origins, chosen, strict=True) if keep)
         return replace(self, origins=origins, values=self.values[chosen], covariates=self.covariates[chosen])
+
+    def with_some_of(self, other: Self, rows: Ints) -> Self:
+        return replace(
+            self,
+            origins=(*self.origins, *(other.origins[row] for row in rows)),
+            values=np.concatenate([self.values, other.values[rows]]),
+            covariates=np.concatenate([self.covariates, other.covariates[rows]]),
+        )
 
     def calendar(self) -> Floats:
         """`[episode, 3]`: the time of year as a sine and a cosine, and the distance from Christmas."""

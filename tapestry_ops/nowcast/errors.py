@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, Ints, observed_mean
+from tapestry_ops.core.arrays import Bools, Floats, Ints, any_observed, observed_mean
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.weeks import season_position
 from tapestry_ops.nowcast.episodes import Episodes, ceilings, windows
@@ -31,9 +31,9 @@ class ErrorSource:
         self.settings = settings
         self._own = _describe(episodes, vintages)
         final = donors.episodes(episodes.lookback)
-        recent = ~np.isnan(donors.as_reported(final).values[..., -4:]).all(axis=(1, 3))
+        recent = any_observed(donors.as_reported(final).values[..., -4:], axis=(1, 3))
         is_count = np.array([signal.is_count for signal in episodes.signals])
-        qualifies = recent[:, is_count].any(axis=1)
+        qualifies = recent[:, is_count].sum(axis=1) > 0
         wanted = np.array([signal.kind in settings.signals for signal in episodes.signals])
         self.active: Bools = wanted & (recent[qualifies].sum(axis=0) >= MIN_DONORS)
         """Per signal: whether it is given errors, which takes enough donors."""

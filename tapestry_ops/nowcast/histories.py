@@ -8,7 +8,6 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.nowcast.episodes import Episodes, windows
 from tapestry_ops.nowcast.errors import ErrorSource
-from tapestry_ops.nowcast.masking import mask_at_random
 from tapestry_ops.nowcast.nowcaster import Nowcaster, Pairs
 from tapestry_ops.nowcast.settings import ErrorSettings, HistorySettings, NowcasterSettings
 from tapestry_ops.nowcast.vintages import Vintages
@@ -102,8 +101,6 @@ class Histories:
             values = self._frozen[rng.integers(len(self._frozen), size=count), uncorrected, np.arange(count)]
         else:
             values = self._report(rng).values
-        if self._settings.masking_chance:
-            values = mask_at_random(values, self._settings.masking_chance, rng)
         return self.typical.with_values(values)
 
     def _report(self, rng: np.random.Generator) -> Episodes:

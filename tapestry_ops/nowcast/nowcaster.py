@@ -71,11 +71,11 @@ def _units(episodes: Episodes) -> Floats:
 
 
 def _scale(episodes: Episodes) -> Floats:
-    return np.fmax(observed_max(episodes.values, -1)[..., None], _units(episodes))
+    return np.asarray(np.fmax(observed_max(episodes.values, -1)[..., None], _units(episodes)))
 
 
 def _floor(episodes: Episodes) -> Floats:
-    return np.maximum(0.05 * _scale(episodes), _units(episodes))
+    return np.asarray(np.maximum(0.05 * _scale(episodes), _units(episodes)))
 
 
 def _features(episodes: Episodes, signal: int, weeks: int) -> Floats:

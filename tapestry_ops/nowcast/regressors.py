@@ -1,4 +1,4 @@
-"""Regressors that scikit-learn fits and plain arrays hold, so a bundle needs no pickle and outlives upgrades."""
+"""Regressors that scikit-learn fits and plain arrays hold: no pickle, and no tie to its version."""
 
 import warnings
 from typing import Any

@@ -37,4 +37,8 @@ class HistorySettings(Section):
     realisations: int = Field(1, ge=1, le=16)
     uncorrected_chance: float = Field(0.0, ge=0, le=1)
     real_report_chance: float = Field(0.0, ge=0, le=1)
+    noise: float = Field(0.0, ge=0, le=1)
+    late_ed_chance: float = Field(0.0, ge=0, le=1)
+    rescale: float = Field(0.0, ge=0, le=2)
+    calendar_shift_chance: float = Field(0.0, ge=0, le=1)
     masking_chance: float = Field(0.0, ge=0, le=1)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, observed_max
+from tapestry_ops.core.arrays import Bools, Floats, any_observed, observed_max
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import season_of
@@ -36,7 +36,7 @@ class Vintages:
     @property
     def origins(self) -> list[date]:
         """The weeks that hold any value of a signal."""
-        held = ~np.isnan(self.signals.values).all(axis=(1, 2))
+        held = any_observed(self.signals.values, axis=(1, 2))
         return [week for week, keep in zip(self.final.weeks, held, strict=True) if keep]
 
     def keep(self, weeks: Bools) -> Self:

@@ -6,7 +6,7 @@ bundle, the last good one, and a baseline. A forecast on a lower rung of either 
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 
@@ -15,7 +15,7 @@ import numpy as np
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.core.signals import SIGNALS, signals_of
+from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.data.corrections import Corrections
 from tapestry_ops.data.screening.estimates import carry, to_level
 from tapestry_ops.ensemble.manifest import Manifest
@@ -28,7 +28,6 @@ from tapestry_ops.weekly.records import Stage, eastern
 from tapestry_ops.weekly.timetable import FALLBACK_LEAD
 from tapestry_ops.workspace.forecast import Written, write_forecast
 from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
-from tapestry_ops.workspace.models import Model
 from tapestry_ops.workspace.provenance import Kind
 
 log = logging.getLogger(__name__)
@@ -129,7 +128,7 @@ class Ladder:
             yield _Rung(manifest, None if is_current else older)
 
     def _make(self, inputs: RoundInputs, rung: _Rung, reasons: list[str | None]) -> Made:
-        entry, model = self.entry, _with_data(self.entry.model, inputs)
+        entry, model = self.entry, self.entry.model
         fallback = "; ".join(filter(None, [*reasons, rung.fallback])) or None
         predict = cache(partial(self._predict, inputs, rung.manifest))
         wanted = inputs.digest, rung.manifest, model.outputs, fallback
@@ -176,13 +175,6 @@ def _shortfall(inputs: RoundInputs) -> str | None:
     if inputs.newest_week != inputs.data.panel.last_week:
         return f"older data, which end on {inputs.newest_week}"
     return f"{'ED' if SIGNALS[late[0]].is_count else 'admissions'} alone, as {_missing(inputs)}"
-
-
-def _with_data(model: Model, inputs: RoundInputs) -> Model:
-    """A signal with no report all year is left out. Its forecast would rest on nothing."""
-    signals = signals_of(model.ensemble.disease)
-    absent = [signal.kind for signal in signals if np.isnan(inputs.data.panel[signal.name]).all()]
-    return replace(model, outputs=tuple(output for output in model.outputs if output not in absent))
 
 
 def _refuse_absurd(prediction: Prediction, inputs: RoundInputs) -> None:

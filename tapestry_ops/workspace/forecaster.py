@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import EASTERN, WEEK, deadline_on, saturday_of
 from tapestry_ops.data.corrections import Corrections, read_corrections
@@ -23,6 +24,7 @@ from tapestry_ops.ensemble.prediction import Prediction, predict
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.populations import read_populations
 from tapestry_ops.hub.rounds import Round, all_rounds
+from tapestry_ops.nowcast.chain_ladder import revise
 from tapestry_ops.workspace.fetch import ensure_fluview
 from tapestry_ops.workspace.late_weeks import MAX_WEEKS_LATE, extend, released_part
 from tapestry_ops.workspace.settings import Settings
@@ -40,6 +42,12 @@ class RoundInputs:
     populations: dict[str, float]
 
     @property
+    def panel(self) -> Panel:
+        """What the members are given."""
+        screened, revisions = self.screened.panel, self.data.revisions
+        return screened if revisions is None else revise(screened, self.data.panel, revisions)
+
+    @property
     def late(self) -> list[str]:
         """The signals whose newest week is not out. ED stand-ins always lack it, and don't count."""
         return [
@@ -53,7 +61,7 @@ class RoundInputs:
         """Changes when a release, a correction or the hub's rules change what the file is made from."""
         day, screened = self.round.reference_date, self.screened
         withheld = [sorted(self.corrections.withheld(day, name)) for name in self.data.newest_weeks]
-        values = np.nan_to_num(screened.panel.values, nan=-1).tobytes() + screened.widening.tobytes()
+        values = np.nan_to_num(self.panel.values, nan=-1).tobytes() + screened.widening.tobytes()
         return hashlib.sha256(values + repr([withheld, self.rules.name]).encode()).hexdigest()
 
     @property
@@ -174,7 +182,7 @@ class Forecaster:
     def forecast(self, inputs: RoundInputs, bundle: Bundle | None = None) -> RoundForecast:
         inputs.require_recent()
         bundle, screened = bundle or self.bundle(inputs.round), inputs.screened
-        prediction = predict(self.ensemble, bundle, screened.panel, inputs.populations, screened.widening)
+        prediction = predict(self.ensemble, bundle, inputs.panel, inputs.populations, screened.widening)
         return RoundForecast(inputs, prediction, bundle.manifest)
 
 

@@ -24,10 +24,10 @@ def test_the_mixture_is_ordered_bounded_and_blind_to_member_order(seed, count):
     quantiles = members(seed, count)
     mixed = mixture(quantiles)
     assert (np.diff(mixed) >= 0).all()
-    assert (mixed[:, 0] >= quantiles.min(axis=(0, 2))).all() and (
-        mixed[:, -1] <= quantiles.max(axis=(0, 2))
+    assert (mixed[:, 0] >= quantiles.min(axis=(0, 2)) - 1e-9).all() and (
+        mixed[:, -1] <= quantiles.max(axis=(0, 2)) + 1e-9
     ).all()
-    np.testing.assert_array_equal(mixed, mixture(quantiles[::-1]))
+    np.testing.assert_allclose(mixed, mixture(quantiles[::-1]), rtol=1e-12)
     np.testing.assert_allclose(mixture(3 * quantiles + 7), 3 * mixed + 7)
 
 

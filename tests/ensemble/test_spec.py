@@ -14,7 +14,7 @@ def test_the_pinned_ensembles(name, recipes):
 
 
 def test_system1_and_system2_are_as_pinned():
-    """Every stated value and every default. If this fails, users' cached fits no longer match their recipes."""
+    """If this fails, users' cached fits no longer match their recipes."""
     a, b = load_ensemble("system1").recipes.values()
     assert (a.inputs.lookback, a.network.width, a.training.batch, a.training.patience) == (12, 96, 8, 25)
     assert (a.training.rate, a.training.epochs, a.nowcaster.l2, a.nowcaster.weeks) == (0.002, 160, 30, 2)

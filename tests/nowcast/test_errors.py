@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tapestry_ops.nowcast.errors import ErrorSource
-from tapestry_ops.nowcast.masking import mask_at_random
+from tapestry_ops.nowcast.faults import mask_at_random
 from tapestry_ops.nowcast.settings import ErrorSettings
 from tests.made_up import FIRST_REPORT, training_data
 

@@ -4,7 +4,7 @@ from tapestry_ops.cli.options import Day, EnsembleName, Seeds
 
 
 def command(ensemble: EnsembleName, day: Day = None, seeds: Seeds = None) -> None:
-    """Fit the bundle that serves a date (default: today). It resumes after a kill. Prints its manifest's path."""
+    """Fit the bundle that serves a date (default: today), resuming after a kill. Prints its path."""
     from tapestry_ops.workspace.models import find_ensemble, hub_for
     from tapestry_ops.workspace.workspace import Workspace
 

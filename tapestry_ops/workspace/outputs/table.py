@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from tapestry_ops.core.errors import TapestryError
@@ -48,6 +49,10 @@ def _parts(inputs: RoundInputs, prediction: Prediction, outputs: Sequence[Output
 
     config = HubConfig.load(inputs.rules)
     for signal in prediction.signals:
+        if np.isnan(inputs.data.panel[signal.name]).all():
+            if signal.kind in outputs and config.model_task(inputs.round.reference_date, signal.name):
+                yield f"left out {signal.name}: it has had no report for a year"
+            continue
         outlook = Outlook(inputs, prediction, signal)
         if (wanted := [output for output in outputs if output in NEED_PATHS]) and not outlook.has_paths:
             raise TapestryError(
