@@ -33,5 +33,5 @@ def training_data(seed=0):
     everything = Vintages(final, reports, final)
     donors = everything.keep(np.array([season_of(week) == 2024 for week in weeks]))
     old = weeks_between(season_start(2017), date(2019, 7, 27))
-    ili = Panel(old[0], LOCATIONS, ("ili",), wave(old, rng)[..., None])
-    return TrainingData(everything, donors, POPULATIONS, ili)
+    fluview = Panel(old[0], LOCATIONS, ("ili", "positivity"), np.stack([wave(old, rng), wave(old, rng)], -1))
+    return TrainingData(everything, donors, POPULATIONS, fluview)

@@ -25,7 +25,7 @@ from tapestry_ops.model.training import fit_pack
 log = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 20
-_WORKER_ENVIRONMENT = {
+WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     # glibc hands each large freed tensor back to the kernel, and the next step faults it in again.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
@@ -93,7 +93,7 @@ def run_jobs(jobs: Sequence[Job], compute: Compute) -> None:
     log.info("Fitting %d members in %d packs", sum(len(job.unfitted()) for job in jobs), len(jobs))
     if compute.slurm is not None:
         tasks = [partial(job, compute.device) for job in jobs]
-        run_array(tasks, jobs[0].folder.parent / "slurm", compute.slurm, _WORKER_ENVIRONMENT)
+        run_array(tasks, jobs[0].folder.parent / "slurm", compute.slurm, WORKER_ENVIRONMENT)
     elif sum(job.cost() for job in jobs) < 15:  # Not worth the start-up of new processes.
         for job in jobs:
             job(compute.device)
@@ -102,8 +102,8 @@ def run_jobs(jobs: Sequence[Job], compute: Compute) -> None:
 
 
 def _run_locally(jobs: Sequence[Job], compute: Compute) -> None:
-    added = _WORKER_ENVIRONMENT.keys() - os.environ.keys()
-    os.environ.update({name: _WORKER_ENVIRONMENT[name] for name in added})
+    added = WORKER_ENVIRONMENT.keys() - os.environ.keys()
+    os.environ.update({name: WORKER_ENVIRONMENT[name] for name in added})
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(
         min(compute.workers, len(jobs)), context, _start_worker, (log.getEffectiveLevel(),)

@@ -12,6 +12,7 @@ from tapestry_ops.model.settings import Recipe
 
 _CLIP = 5.0
 _STEPS_BEFORE_CAPTURE = 3
+_CACHED_VALUES = 600_000
 
 
 class Pack:
@@ -49,6 +50,7 @@ class Pack:
 
     def _start(self, weights: Tensor) -> None:
         self.weights = weights.detach().clone().requires_grad_()
+        self.weights.grad = self._gradient = torch.zeros_like(weights)
         settings = self._recipe.training
         self._optimiser = torch.optim.AdamW(
             [self.weights],
@@ -61,12 +63,22 @@ class Pack:
         self._eager_steps = 0
 
     def _step(self, batch: Batches) -> None:
-        loss = step_loss(self._network, self._recipe, self.weights, batch)
-        (gradient,) = torch.autograd.grad(loss.sum(), self.weights)
-        self.weights.grad = gradient.mul_((_CLIP / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp(max=1))
+        size = len(self.weights) if self.weights.is_cuda else self._members_in_cache(batch)
+        for rows in (slice(first, first + size) for first in range(0, len(self.weights), size)):
+            weights = self.weights.detach()[rows].requires_grad_()
+            loss = step_loss(self._network, self._recipe, weights, Batches(*(part[rows] for part in batch)))
+            (gradient,) = torch.autograd.grad(loss.sum(), weights)
+            scale = (_CLIP / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp(max=1)
+            torch.mul(gradient, scale, out=self._gradient[rows])
         self._optimiser.step()
         if decay := self._recipe.training.averaging:
             self._average.lerp_(self.weights.detach(), 1 - decay)
+
+    def _members_in_cache(self, batch: Batches) -> int:
+        """On a CPU, stacking more members than the cache holds is slower than taking them in turns."""
+        _, cells, draws, _ = batch.noise.shape
+        network = self._recipe.network
+        return max(_CACHED_VALUES // (cells * max(draws, 1) * network.width * (1 + network.blocks)), 1)
 
     def _replay(self, batch: Batches) -> None:
         """A step is many tiny kernels, so on a GPU it is captured once and replayed on new data."""

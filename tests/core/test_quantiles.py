@@ -2,7 +2,16 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tapestry_ops.core.quantiles import LEVELS, MEDIAN, average, mixture, quantiles_of, round_half_up, widen
+from tapestry_ops.core.quantiles import (
+    LEVELS,
+    MEDIAN,
+    average,
+    mixture,
+    quantiles_of,
+    round_half_up,
+    stretch_tails,
+    widen,
+)
 
 seeds, sizes = st.integers(0, 2**32), st.integers(1, 12)
 
@@ -56,3 +65,12 @@ def test_widening_keeps_the_median_the_order_and_the_sign(seed, factor):
 
 def test_halves_round_up():
     assert round_half_up(np.array([0.5, 1.5, 2.5, 2.49])).tolist() == [1, 2, 3, 2]
+
+
+@given(seeds, st.floats(0.01, 2))
+def test_stretching_the_tails_leaves_the_middle_half_alone(seed, amount):
+    quantiles = members(seed, 1)[0]
+    stretched = stretch_tails(quantiles, amount)
+    np.testing.assert_allclose(stretched[:, 6:17], quantiles[:, 6:17])
+    assert (stretched[:, :6] < quantiles[:, :6]).all() and (stretched[:, 17:] > quantiles[:, 17:]).all()
+    assert (np.diff(stretched) >= 0).all() and (stretched >= 0).all()

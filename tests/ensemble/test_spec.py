@@ -5,7 +5,16 @@ from tapestry_ops.ensemble.spec import load_ensemble
 
 
 @pytest.mark.parametrize(
-    ("name", "recipes"), [("system1", 2), ("system2", 8), ("system2-flusurv", 9), ("b7", 3)]
+    ("name", "recipes"),
+    [
+        ("system1", 2),
+        ("system2", 8),
+        ("system2-flusurv", 9),
+        ("b7", 3),
+        ("system3", 2),
+        ("covid", 2),
+        ("rsv", 2),
+    ],
 )
 def test_the_pinned_ensembles(name, recipes):
     ensemble = load_ensemble(name)

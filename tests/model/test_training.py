@@ -22,7 +22,7 @@ DEVICES = [
 ]
 PINNED = {
     f"{name}/{key}": recipe
-    for name in ("system1", "system2-flusurv", "b7")
+    for name in ("system1", "system2-flusurv", "b7", "system3", "covid")
     for key, recipe in load_ensemble(name).recipes.items()
     if "half_lr" not in key
 }

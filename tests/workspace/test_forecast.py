@@ -14,6 +14,7 @@ import pytest
 import time_machine
 
 from tapestry_ops.core.files import sha256
+from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.core.weeks import EASTERN, deadline_on, weeks_between
 from tapestry_ops.data.release import Release
 from tapestry_ops.workspace.provenance import Provenance
@@ -145,3 +146,31 @@ def test_training_resumes_after_a_kill_without_redoing_finished_members(workspac
     finished = members()
     assert len(finished) == 1 and cli(*call)[0] == 0
     assert len(members()) == 2 and finished.items() <= members().items()
+
+
+def test_system3_adds_puerto_rico_and_nowcasts_without_a_leak(workspace, cli):
+    text = 'extends = "system3"\nseeds = [1]\n[templates.small]\nnetwork.width = 8\ntraining.epochs = 2'
+    (workspace.ensembles / "three.toml").write_text(text)
+    call = ("forecast", "--date", "2025-12-10", "--ensemble", "three")
+    path, _ = forecast(cli, *call)
+    before, rows = path.read_bytes(), pd.read_csv(path, dtype=str)
+    assert len(rows) == 9568 + 92 and set(rows.target[rows.location == "72"]) == {"wk inc flu hosp"}
+
+    table = pd.DataFrame({"week": pd.to_datetime(["2025-11-22"]), "location": "06", "value": 5000.0})
+    workspace.archive.add(
+        [Release("wk inc flu hosp", "import", deadline_on(date(2025, 12, 11)), "late", table)]
+    )
+    assert forecast(cli, *call)[0].read_bytes() == before
+    workspace.archive.add(
+        [Release("wk inc flu hosp", "import", deadline_on(date(2025, 12, 10)), "due", table)]
+    )
+    assert forecast(cli, *call)[0].read_bytes() != before
+
+
+def test_a_release_dated_by_its_day_is_used_on_that_afternoon(workspace, cli):
+    week = pd.to_datetime(["2026-01-10"] * len(LOCATIONS))
+    for name, value in (("wk inc flu hosp", 100.0), ("wk inc flu prop ed visits", 0.03)):
+        table = pd.DataFrame({"week": week, "location": LOCATIONS, "value": value})
+        workspace.archive.add([Release(name, "import", deadline_on(date(2026, 1, 14)), "today", table)])
+    with time_machine.travel(WEDNESDAY_EVENING.replace(day=14, hour=15)):
+        assert forecast(cli, "forecast")[1].fallback is None

@@ -1,0 +1,94 @@
+"""Each user command as a whole process: wall time, CPU time and the largest process's memory."""
+
+import os
+import subprocess
+import sys
+import time
+from datetime import date, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from tapestry_ops.core.locations import LOCATIONS
+from tapestry_ops.core.signals import signals_of
+
+ROUND = ("--date", "2026-01-07")
+SMALL = ("demo", "--seeds", "1")
+
+
+def run(folder, *arguments, label=None, allowed=(0,)):
+    started = time.perf_counter()
+    with (folder / "log.txt").open("w+") as log:
+        call = [sys.executable, "-m", "tapestry_ops", *map(str, arguments)]
+        _, status, usage = os.wait4(subprocess.Popen(call, cwd=folder, stdout=log, stderr=log).pid, 0)
+        if os.waitstatus_to_exitcode(status) not in allowed:
+            log.seek(0)
+            sys.exit(log.read())
+    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    print(
+        f"  {label or arguments[0]:32}{wall:7.1f} s wall{cpu:7.1f} s CPU{usage.ru_maxrss / 1024:7.0f} MB",
+        flush=True,
+    )
+
+
+def week(folder, hub):
+    run(folder, "fetch", label="fetch, nothing new")
+    run(folder, "train", *SMALL, *ROUND, label="train, 2 small members")
+    run(folder, "forecast", "--ensemble", *SMALL, *ROUND, "--out", "out")
+    file = next((folder / "out").glob("model-output/*/*.csv"))
+    run(folder, "validate", file, "--hub", hub, "--ignore-window", allowed=(0, 1))
+    for label in ("backtest, one season", "backtest, again"):
+        run(folder, "backtest", *SMALL, "--season", "2025-26", label=label)
+    for command in ("status", "doctor", "run", "--help"):
+        run(folder, command, allowed=(0, 1))
+
+
+def daily_releases(path, count):
+    """Made-up releases of four years each, which revise their newest weeks."""
+    rng, weeks = np.random.default_rng(0), pd.date_range("2018-01-06", "2026-01-03", freq="7D")
+    truth, tables = rng.integers(50, 60, (len(weeks), len(LOCATIONS))).astype(float), []
+    for day in (date(2026, 1, 6) - timedelta(days=ago) for ago in range(count)):
+        end = weeks.searchsorted(pd.Timestamp(day))
+        values = pd.DataFrame(truth[end - 200 : end].copy(), weeks[end - 200 : end], LOCATIONS)
+        values.iloc[-3:] -= rng.integers(0, 5, (3, len(LOCATIONS)))
+        rows = values.stack().rename_axis(["target_end_date", "location"]).rename("observation").reset_index()
+        tables.append(rows.assign(as_of=pd.Timestamp(day), target=signals_of("flu")[0].name))
+    pd.concat(tables).to_parquet(path)
+
+
+def main(data, system2):
+    os.environ["TAPESTRY_OFFLINE"] = "1"
+    with TemporaryDirectory() as temporary:
+        root = Path(temporary)
+        print("The demo's simulated hub (150 releases)")
+        run(root, "demo", "--out", "demo")
+        week(root / "demo", "simulated/hub")
+
+        print("The same with 1,500 more releases")
+        subprocess.run(
+            [
+                sys.executable,
+                "-c",
+                f"from {__name__} import *; daily_releases(sys.argv[1], 1500)",
+                root / "many.parquet",
+            ],
+            check=True,
+        )  # In a process of its own, since children inherit this one's peak memory.
+        run(root / "demo", "import", root / "many.parquet")
+        week(root / "demo", "simulated/hub")
+        if not data:
+            return
+
+        print("The real FluSight hub")
+        os.environ["TAPESTRY_FLUVIEW"] = str(data / "fluview")
+        subprocess.run(["git", "clone", "-q", data / "hubs/flusight.bundle", root / "hub"], check=True)
+        (real := root / "real").mkdir()
+        run(real, "init", "--team", "Bench", "--hub", root / "hub")
+        run(real, "fetch")
+        week(real, root / "hub")
+        if system2:
+            run(real, "train", "system2", *ROUND, label="train System2, 80 members")
+            run(real, "forecast", *ROUND, label="forecast, System2")
+        run(real, "import", *(data / "releases").glob("*.parquet"))
