@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import pkgutil
 import sys
 
@@ -25,6 +26,9 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Our arrays are small, so we spread whole members over the cores. A library's own threads would only
+    # wait for each other, which on a busy machine makes a forecast several times slower.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tapestry_ops").setLevel(logging.INFO)
     try:

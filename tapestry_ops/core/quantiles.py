@@ -50,6 +50,13 @@ def widen(quantiles: Floats, factor: Floats) -> Floats:
     return np.where(factor[..., None] == 1, quantiles, scaled)
 
 
+def widen_for_doubt(quantiles: Floats, factor: Floats) -> Floats:
+    """Like `widen`, but on logs below the median, so that a large factor makes no claim of zero."""
+    median = quantiles[..., MEDIAN, None]
+    lower = median * np.minimum(quantiles / np.maximum(median, 1e-12), 1) ** factor[..., None]
+    return np.where((quantiles < median) & (factor[..., None] != 1), lower, widen(quantiles, factor))
+
+
 def stretch_tails(quantiles: Floats, amount: float) -> Floats:
     """On ln(1 + x), move the levels beyond the quartiles away from the median: the outermost by `amount`."""
     factor = 1 + amount * np.maximum(np.abs(LEVELS - 0.5) - 0.25, 0) / 0.24

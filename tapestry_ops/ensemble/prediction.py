@@ -1,13 +1,15 @@
 """A bundle's forecast from one round's inputs."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch_tails, widen
+from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch_tails, widen_for_doubt
 from tapestry_ops.core.signals import SIGNALS, Signal
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.spec import Ensemble
@@ -63,7 +65,8 @@ def forecast_recipe(
     series = [*(name for name in inputs.series if name in SIGNALS), *settings.covariates]
     episode = Episodes.cut(inputs.select(series), [inputs.last_week], settings.lookback)
     sizes = np.array([populations[code] for code in inputs.locations], dtype=np.float32)
-    forecasts = [member.forecast(episode, sizes) for member in members]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, len(members))) as pool:
+        forecasts = list(pool.map(lambda member: member.forecast(episode, sizes), members))
     paths = [forecast.paths for forecast in forecasts if forecast.paths is not None]
     return RecipeForecast(
         np.concatenate([forecast.quantiles for forecast in forecasts]),
@@ -80,6 +83,6 @@ def combine(
     if ensemble.tail_stretch:
         units = np.array([signal.unit for signal in signals])[:, None, None]
         quantiles = stretch_tails(quantiles / units, ensemble.tail_stretch) * units
-    quantiles = widen(quantiles, widening[..., None])
+    quantiles = widen_for_doubt(quantiles, widening[..., None])
     is_count = np.array([signal.is_count for signal in signals])[:, None, None]
     return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, 1))

@@ -11,6 +11,7 @@ from tapestry_ops.core.quantiles import (
     round_half_up,
     stretch_tails,
     widen,
+    widen_for_doubt,
 )
 
 seeds, sizes = st.integers(0, 2**32), st.integers(1, 12)
@@ -74,3 +75,12 @@ def test_stretching_the_tails_leaves_the_middle_half_alone(seed, amount):
     np.testing.assert_allclose(stretched[:, 6:17], quantiles[:, 6:17])
     assert (stretched[:, :6] < quantiles[:, :6]).all() and (stretched[:, 17:] > quantiles[:, 17:]).all()
     assert (np.diff(stretched) >= 0).all() and (stretched >= 0).all()
+
+
+@given(seeds, st.floats(1.01, 4))
+def test_doubt_widens_both_sides_and_never_reaches_zero(seed, factor):
+    quantiles = members(seed, 1)[0]
+    wider = widen_for_doubt(quantiles, np.array([factor, factor, 1]))
+    assert (np.sign(wider[:2] - quantiles[:2]) == np.sign(np.arange(23) - MEDIAN)).all()
+    assert (np.diff(wider) >= 0).all() and (wider > 0).all()
+    np.testing.assert_array_equal(wider[2], quantiles[2])
