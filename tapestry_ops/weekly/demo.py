@@ -12,7 +12,6 @@ from tapestry_ops.core.files import write_text
 from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.data.simulation import SimulatedHub, simulate_hub
 from tapestry_ops.hub.rounds import all_rounds
-from tapestry_ops.hub.validation.placement import METADATA_DIR
 from tapestry_ops.report.pages import SIMULATED_MARKER
 from tapestry_ops.report.review_page import write_review_page
 from tapestry_ops.workspace.create import create_workspace
@@ -42,8 +41,6 @@ def run_demo(folder: Path) -> list[Path]:
         result = forecaster.forecast(inputs := forecaster.inputs(round_))
         written = write_forecast(hub, model, inputs, result.prediction, result.manifest, folder, "replay")
         log.info("%s", written.provenance.summary())
-    # `validate` looks for the metadata beside model-output/, as in a hub.
-    shutil.copytree(workspace.submissions(hub) / METADATA_DIR, folder / METADATA_DIR, dirs_exist_ok=True)
     page = write_review_page(
         workspace, hub, model, written, inputs, result.prediction, folder / "review.html"
     )

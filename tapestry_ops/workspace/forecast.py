@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import sha256, write_text
+from tapestry_ops.core.signals import Signal
 from tapestry_ops.ensemble.manifest import Manifest, ReleaseEntry
 from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.ensemble.spec import Ensemble
@@ -15,6 +16,7 @@ from tapestry_ops.hub.rounds import Round, find_round, next_round
 from tapestry_ops.hub.submission import write_submission
 from tapestry_ops.workspace.fetch import fetch
 from tapestry_ops.workspace.forecaster import Forecaster, RoundForecast, RoundInputs
+from tapestry_ops.workspace.metadata import metadata_file
 from tapestry_ops.workspace.models import Model, model_for
 from tapestry_ops.workspace.outputs import submission_table
 from tapestry_ops.workspace.provenance import Kind, Provenance
@@ -51,7 +53,8 @@ def forecast(
     allow_stale: bool = False,
 ) -> tuple[RoundForecast, Written]:
     """Forecast one round by hand: live while the hub has it open, and as a replay afterwards."""
-    if day is None or datetime.now(UTC) <= choose_round(hub, day).deadline:
+    is_unfetched = not workspace.archive.releases(Signal(hub.disease, "admissions").name)
+    if is_unfetched or day is None or datetime.now(UTC) <= choose_round(hub, day).deadline:
         for failure in fetch(workspace, [hub]).failures:
             log.warning("%s", failure)
     round_, now = choose_round(hub, day), datetime.now(UTC)
@@ -74,7 +77,17 @@ def forecast(
     if stale and now <= round_.deadline and not allow_stale:
         raise TapestryError(f"{round_.reference_date}: {stale}. Wait for the release, or give --allow-stale.")
     result = forecaster.forecast(inputs)
-    return result, write_forecast(hub, model, inputs, result.prediction, result.manifest, out, kind, stale)
+    written = write_forecast(hub, model, inputs, result.prediction, result.manifest, out, kind, stale)
+    if kind != "live":
+        _copy_metadata(workspace, hub, model, out)
+    return result, written
+
+
+def _copy_metadata(workspace: Workspace, hub: Hub, model: Model, out: Path) -> None:
+    """So that `validate` can pass a replay of a model that the hub does not know yet."""
+    source = metadata_file(workspace, hub, model.name)
+    if source and not list((out / "model-metadata").glob(f"{model.id}.*")):
+        write_text(out / "model-metadata" / source.name, source.read_text(encoding="utf-8"))
 
 
 def write_forecast(

@@ -45,6 +45,7 @@ def test_a_replay_writes_every_quantile_and_its_provenance(workspace, cli):
     assert rows.value[rows.target == "wk inc flu hosp"].str.isdigit().all()
     assert (provenance.kind, provenance.file_sha256) == ("replay", sha256(path))
     assert provenance.bundle.cutoff == deadline_on(date(2025, 9, 30))
+    assert cli("validate", path, "--hub", "simulated/hub", "--ignore-window", "--strict")[0] == 0
     assert max(release.published for release in provenance.releases) <= provenance.deadline
 
 
@@ -59,7 +60,7 @@ def test_a_hub_cut_off_at_the_deadline_gives_the_same_bytes(workspace, cli, tmp_
     subprocess.run([*git, "reset", "-q", "--hard", last.strip()], check=True)
     (tmp_path / "then").mkdir()
     monkeypatch.chdir(tmp_path / "then")
-    assert cli("init", "--team", "Demo", "--hub", hub)[0] == cli("fetch")[0] == 0
+    assert cli("init", "--team", "Demo", "--hub", hub)[0] == 0
     assert forecast(cli, *call)[0].read_bytes() == whole
 
 
