@@ -16,7 +16,7 @@ from tapestry_ops.report.pages import SIMULATED_MARKER
 from tapestry_ops.report.review_page import write_review_page
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import fetch
-from tapestry_ops.workspace.forecast import write_forecast
+from tapestry_ops.workspace.forecast import copy_metadata, write_forecast
 from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.models import model_for
 from tapestry_ops.workspace.settings_file import FILE_NAME, parse_settings
@@ -41,6 +41,7 @@ def run_demo(folder: Path) -> list[Path]:
         result = forecaster.forecast(inputs := forecaster.inputs(round_))
         written = write_forecast(hub, model, inputs, result.prediction, result.manifest, folder, "replay")
         log.info("%s", written.provenance.summary())
+    copy_metadata(workspace, hub, model, folder)
     page = write_review_page(
         workspace, hub, model, written, inputs, result.prediction, folder / "review.html"
     )

@@ -79,11 +79,11 @@ def forecast(
     result = forecaster.forecast(inputs)
     written = write_forecast(hub, model, inputs, result.prediction, result.manifest, out, kind, stale)
     if kind != "live":
-        _copy_metadata(workspace, hub, model, out)
+        copy_metadata(workspace, hub, model, out)
     return result, written
 
 
-def _copy_metadata(workspace: Workspace, hub: Hub, model: Model, out: Path) -> None:
+def copy_metadata(workspace: Workspace, hub: Hub, model: Model, out: Path) -> None:
     """So that `validate` can pass a replay of a model that the hub does not know yet."""
     source = metadata_file(workspace, hub, model.name)
     if source and not list((out / "model-metadata").glob(f"{model.id}.*")):
