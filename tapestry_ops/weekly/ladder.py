@@ -6,7 +6,7 @@ bundle, the last good one, and a baseline. A forecast on a lower rung of either 
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
 
@@ -15,7 +15,7 @@ import numpy as np
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.core.signals import KINDS, SIGNALS
 from tapestry_ops.data.corrections import Corrections
 from tapestry_ops.data.screening.estimates import carry, to_level
 from tapestry_ops.ensemble.manifest import Manifest
@@ -28,6 +28,7 @@ from tapestry_ops.weekly.records import Stage, eastern
 from tapestry_ops.weekly.timetable import FALLBACK_LEAD
 from tapestry_ops.workspace.forecast import Written, write_forecast
 from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
+from tapestry_ops.workspace.models import Model
 from tapestry_ops.workspace.provenance import Kind
 
 log = logging.getLogger(__name__)
@@ -142,9 +143,20 @@ class Ladder:
         prediction = predict()
         entry.page.unlink(missing_ok=True)
         kind: Kind = "trial" if entry.dry_run else "live"
-        written = write_forecast(
-            entry.hub, model, inputs, prediction, rung.manifest, entry.out, kind, fallback
-        )
+
+        def write(model: Model) -> Written:
+            return write_forecast(
+                entry.hub, model, inputs, prediction, rung.manifest, entry.out, kind, fallback
+            )
+
+        try:
+            written = write(model)
+        except Exception as error:  # Trouble with samples or peaks must not cost the ensemble's quantiles.
+            core = tuple(output for output in model.outputs if output in KINDS)
+            if core in ((), model.outputs):
+                raise
+            self._note(error)
+            written = write(replace(model, outputs=core))
         log.info("%s", written.provenance.summary())
         return Made(written, inputs, predict)
 

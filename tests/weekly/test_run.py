@@ -249,3 +249,15 @@ def test_a_workspace_restored_elsewhere_carries_on(world, tmp_path, monkeypatch)
     shutil.rmtree(world.root / "cache")
     monkeypatch.setattr("tapestry_ops.ensemble.fitting.fit_pack", lambda *_: pytest.fail("a fit was started"))
     assert (world.state().error, world.provenance()) == (None, first)
+
+
+def test_an_extra_output_that_cannot_be_made_does_not_cost_the_quantiles(world):
+    (world.root / "ensembles/tiny.toml").write_text(
+        '[recipes.only]\nnetwork = { head = "quantile", width = 4 }\n'
+        "training = { epochs = 1, patience = 0 }\n"
+        'histories.kind = "fresh-raw"\nnowcaster.signals = []'
+    )
+    world.set("hubs.flusight.models.Small.outputs", ["admissions", "ed", "samples"])
+    state = world.state()
+    assert (state.stage, state.fallback) == ("ready", None) and "sampled paths" in state.error
+    assert world.provenance().outputs == ("admissions", "ed") and world.provenance().bundle

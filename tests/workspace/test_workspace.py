@@ -16,6 +16,7 @@ from tapestry_ops.data.simulation import simulate_hub
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import ensure_fluview, fetch
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
+from tapestry_ops.workspace.settings import OUTPUTS
 from tapestry_ops.workspace.workspace import Workspace
 from tests import feed_server as fake
 
@@ -69,8 +70,8 @@ def test_init_offline_with_the_default_hub(run, tmp_path):
     assert run("init", "--team", "Team")[0] == 0
     models = Workspace.open(tmp_path).hubs["flusight"].settings.models
     assert [(name, model.ensemble, model.outputs) for name, model in models.items()] == [
-        ("System2", "system2", ["admissions", "ed"]),
-        ("System1", "system1", ["admissions", "ed"]),
+        ("System2", "system2", list(OUTPUTS)),
+        ("System1", "system1", list(OUTPUTS)),
     ]
     status, output = run("fetch")
     assert (status, "TAPESTRY_OFFLINE" in output) == (1, True)
