@@ -25,3 +25,8 @@ def observed_max(values: Floats, axis: int) -> Floats:
 
 def any_observed(values: Floats, axis: int | tuple[int, ...]) -> Bools:
     return np.asarray(~np.isnan(values).all(axis))
+
+
+def empty_newest_weeks(values: Floats) -> int:
+    """How many of the last weeks of `values[week, ...]` hold nothing, or 0 if none holds anything."""
+    return int(any_observed(values[::-1], tuple(range(1, values.ndim))).argmax())

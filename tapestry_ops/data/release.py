@@ -16,7 +16,7 @@ SERIES = (*SIGNALS, *COVARIATES, ILI, POSITIVITY)
 HUB = "hub"
 IMPORT = "import"
 DATED_SOURCES = (HUB, IMPORT)
-"""Sources that say when they published. Any other is a live feed, dated by when we polled it."""
+"""Sources that keep a history of dated releases. Any other is a live feed, which shows only its newest."""
 
 
 @dataclass(frozen=True, eq=False)

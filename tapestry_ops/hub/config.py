@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from tapestry_ops.core.errors import TapestryError
 
 Scalar = bool | int | float | str
+METADATA_DIR = "model-metadata"
 OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
 
 

@@ -37,6 +37,11 @@ class Episodes:
         return int(self.values.shape[-1])
 
     @property
+    def units(self) -> Floats:
+        """Each signal's smallest reported step, as `[signal, 1]`."""
+        return np.array([[signal.unit] for signal in self.signals], dtype=np.float32)
+
+    @property
     def days(self) -> Ints:
         """The ordinal day of each `[episode, week]`."""
         origins = np.array([origin.toordinal() for origin in self.origins], dtype=int)

@@ -77,12 +77,11 @@ class ErrorSource:
 
 def _describe(episodes: Episodes, vintages: Vintages) -> _Histories:
     peaks = windows(vintages.season_peaks(), episodes.origins, range(1 - episodes.lookback, 1))
-    units = np.array([[signal.unit] for signal in episodes.signals], dtype=np.float32)
-    relative = episodes.values / np.maximum(peaks[..., -1:], units)
+    relative = episodes.values / np.maximum(peaks[..., -1:], episodes.units)
     newer = np.log(observed_mean(relative[..., -2:], -1) + 0.05)
     older = np.log(observed_mean(relative[..., -4:-2], -1) + 0.05)
     shape = np.concatenate([newer / np.log(2), (newer - older) / 0.5], axis=-1)
-    return _Histories(episodes, np.fmax(0.05 * peaks, units), shape)
+    return _Histories(episodes, np.fmax(0.05 * peaks, episodes.units), shape)
 
 
 def _match(own: _Histories, lenders: _Histories, synchronised: bool) -> tuple[Ints, Floats]:

@@ -66,16 +66,12 @@ class Nowcaster:
         return reported.with_values(np.clip(values, 0, ceilings(reported.signals)))
 
 
-def _units(episodes: Episodes) -> Floats:
-    return np.array([[signal.unit] for signal in episodes.signals], dtype=np.float32)
-
-
 def _scale(episodes: Episodes) -> Floats:
-    return np.asarray(np.fmax(observed_max(episodes.values, -1)[..., None], _units(episodes)))
+    return np.asarray(np.fmax(observed_max(episodes.values, -1)[..., None], episodes.units))
 
 
 def _floor(episodes: Episodes) -> Floats:
-    return np.asarray(np.maximum(0.05 * _scale(episodes), _units(episodes)))
+    return np.asarray(np.maximum(0.05 * _scale(episodes), episodes.units))
 
 
 def _features(episodes: Episodes, signal: int, weeks: int) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, observed_mean
+from tapestry_ops.core.arrays import Floats, empty_newest_weeks, observed_mean
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.quantiles import LEVELS, round_half_up, widen
 from tapestry_ops.core.signals import SIGNALS
@@ -43,7 +43,7 @@ def baseline(screened: Screened) -> Prediction:
 
 def _spread(level: Floats) -> Floats:
     """`[horizon, level]` from `[week, location]`. All locations' changes count, both ways."""
-    age = int((~np.isnan(level[::-1])).any(axis=1).argmax())
+    age = empty_newest_weeks(level)
     spread = np.full((len(HORIZONS), len(LEVELS)), np.nan)
     for horizon in HORIZONS:
         weeks = min(age + horizon + 1, _LONGEST_STEP)

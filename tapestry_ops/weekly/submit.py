@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import atomic_path, sha256
+from tapestry_ops.hub.config import METADATA_DIR
 from tapestry_ops.hub.rounds import Round, find_round, open_rounds
 from tapestry_ops.hub.validation import validate
 from tapestry_ops.weekly.entry import Entry
@@ -24,8 +25,6 @@ from tapestry_ops.workspace.settings_file import FILE_NAME
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 log = logging.getLogger(__name__)
-
-_METADATA = "model-metadata"
 
 
 def submit(
@@ -154,8 +153,8 @@ def _stage(entry: Entry, provenance: Provenance, folder: Path) -> dict[str, Path
     """Lay out the hub as the request would leave it, and validate there. Returns the files to send."""
     hub = entry.hub.repository
     shutil.copytree(hub.snapshot(datetime.now(UTC)), folder, dirs_exist_ok=True)
-    if (hub.path / _METADATA).is_dir():
-        shutil.copytree(hub.path / _METADATA, folder / _METADATA)
+    if (hub.path / METADATA_DIR).is_dir():
+        shutil.copytree(hub.path / METADATA_DIR, folder / METADATA_DIR)
     sources = {entry.path_in_hub: entry.file} | _new_metadata(entry)
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -178,7 +177,7 @@ def _new_metadata(entry: Entry) -> dict[str, Path]:
         return {}
     if unfilled := placeholders(path):
         raise TapestryError(f"{path} still has placeholders. Fill in {', '.join(unfilled)}.")
-    return {f"{_METADATA}/{path.name}": path}
+    return {f"{METADATA_DIR}/{path.name}": path}
 
 
 def _keep(source: Path, copy: Path) -> None:

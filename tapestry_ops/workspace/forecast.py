@@ -12,6 +12,7 @@ from tapestry_ops.core.signals import Signal
 from tapestry_ops.ensemble.manifest import Manifest, ReleaseEntry
 from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.hub.config import METADATA_DIR
 from tapestry_ops.hub.rounds import Round, find_round, next_round
 from tapestry_ops.hub.submission import write_submission
 from tapestry_ops.workspace.fetch import fetch
@@ -86,8 +87,8 @@ def forecast(
 def copy_metadata(workspace: Workspace, hub: Hub, model: Model, out: Path) -> None:
     """So that `validate` can pass a replay of a model that the hub does not know yet."""
     source = metadata_file(workspace, hub, model.name)
-    if source and not list((out / "model-metadata").glob(f"{model.id}.*")):
-        write_text(out / "model-metadata" / source.name, source.read_text(encoding="utf-8"))
+    if source and not list((out / METADATA_DIR).glob(f"{model.id}.*")):
+        write_text(out / METADATA_DIR / source.name, source.read_text(encoding="utf-8"))
 
 
 def write_forecast(

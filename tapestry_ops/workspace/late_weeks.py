@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Floats, empty_newest_weeks
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS
@@ -26,8 +26,8 @@ _WIDENING_PER_WEEK = 0.4
 def released_part(panel: Panel) -> Panel:
     """`panel` without its newest weeks in which neither signal has any report, if they are few."""
     signals = panel.select([name for name in panel.series if name in SIGNALS])
-    released = ~np.isnan(signals.values[::-1][: MAX_WEEKS_LATE + 1]).all(axis=(1, 2))
-    return panel.between(panel.first_week, panel.last_week - int(released.argmax()) * WEEK)
+    late = empty_newest_weeks(signals.values[-MAX_WEEKS_LATE - 1 :])
+    return panel.between(panel.first_week, panel.last_week - late * WEEK)
 
 
 def extend(screened: Screened, whole: Panel, corrections: Corrections) -> Screened:
@@ -57,7 +57,7 @@ def extend(screened: Screened, whole: Panel, corrections: Corrections) -> Screen
 
 def _continue(units: Floats) -> Floats:
     """Estimates for the weeks after the last that has a report, as `[week, location]`. NaN elsewhere."""
-    known = len(units) - int((~np.isnan(units[::-1])).any(axis=1).argmax())
+    known = len(units) - empty_newest_weeks(units)
     level = carry(to_level(units[:known]))
     # The newest report is usually short of its final value, so the trend takes in the week before too.
     growth = (level[-1] - level[-3]) / 2

@@ -11,10 +11,10 @@ import yaml
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import write_text
+from tapestry_ops.hub.config import METADATA_DIR
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 PLACEHOLDER = "TODO"
-_FOLDER = "model-metadata"
 _DESIGNATED_MODELS = 2
 _HEADER = "# Fill in the placeholders and check the rest. The hub publishes this file.\n"
 
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 def metadata_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
     """The hub's file if the model is registered there, otherwise the workspace's, if there is one."""
     paths = (
-        root / _FOLDER / f"{workspace.settings.team}-{model}.{suffix}"
+        root / METADATA_DIR / f"{workspace.settings.team}-{model}.{suffix}"
         for root in (hub.repository.path, workspace.submissions(hub))
         for suffix in ("yml", "yaml")
     )
@@ -43,7 +43,7 @@ def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
         logger.warning("No metadata template is written while %s is not valid JSON (%s).", schema_path, error)
         return []
     team = workspace.settings.team
-    paths = [workspace.submissions(hub) / _FOLDER / f"{team}-{model}.yml" for model in models]
+    paths = [workspace.submissions(hub) / METADATA_DIR / f"{team}-{model}.yml" for model in models]
     for model, path in zip(models, paths, strict=True):
         template = _fill(schema, _known_fields(team, hub, model))
         write_text(path, _HEADER + yaml.safe_dump(template, sort_keys=False))

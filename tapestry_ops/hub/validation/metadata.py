@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.config import METADATA_DIR, HubConfig
 from tapestry_ops.hub.validation.declarations import Declaration, TextLoader, declared, run_declared
-from tapestry_ops.hub.validation.placement import METADATA_DIR, METADATA_SUFFIXES, is_in_hub
+from tapestry_ops.hub.validation.placement import METADATA_SUFFIXES, is_in_hub
 from tapestry_ops.hub.validation.reading import UnreadableError
 from tapestry_ops.hub.validation.results import Outcome, Outcomes, failed, first_few, passed, quoted, skipped
 

@@ -6,10 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from tapestry_ops.hub.config import HubConfig, Round, iso_date
+from tapestry_ops.hub.config import METADATA_DIR, HubConfig, Round, iso_date
 from tapestry_ops.hub.validation.results import Outcome, failed, first_few, passed, quoted, skipped
 
-METADATA_DIR = "model-metadata"
 METADATA_SUFFIXES = (".yml", ".yaml")
 _NAME = re.compile(
     r"(\d{4}-\d\d-\d\d|\w+)-(\w+-\w+)(?:\.(?:snappy|gzip|gz|brotli|zstd|lz4|lzo|bz2))?\.\w+", re.ASCII
