@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tapestry_ops.data.catalogue import Catalogue, Entry
 from tapestry_ops.data.cells import Cells, read_cells, stated_cells, to_date, write_cells
-from tapestry_ops.data.quarantine import find_fault
+from tapestry_ops.data.quarantine import find_fault, without_strays
 from tapestry_ops.data.release import DATED_SOURCES, AddReport, Quarantined, Release, ReleaseInfo
 
 _LASTING_AFTER = timedelta(days=10)
@@ -42,7 +42,8 @@ class Intake:
     def offer(self, release: Release) -> None:
         if release.published.tzinfo is None:
             raise ValueError("A release's publication time needs a time zone.")
-        cells, dropped = stated_cells(release.table)
+        stated, dropped = stated_cells(release.table)
+        cells = without_strays(release.series, stated)
         content = cells.digest()
         identity = _identity(release, content)
         recent = self._last_two(release)
@@ -59,6 +60,7 @@ class Intake:
         else:
             self._keep(release, identity, content, cells)
             self.report.rows_dropped += dropped
+            self.report.values_dropped += len(stated) - len(cells)
 
     def write_files(self) -> None:
         for file, releases in self._unwritten.items():

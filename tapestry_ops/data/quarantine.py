@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.locations import LOCATIONS, NAMES
 from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS
 from tapestry_ops.core.weeks import EASTERN
@@ -16,10 +16,17 @@ _EARLIEST_DAY = (date(1990, 1, 1) - EPOCH).days
 _SATURDAY = 2
 _SETTLED_AFTER_DAYS = 56
 _LEAST_COMPARED = 1000
+_STRAY_SHARE = 0.001
 _CEILINGS = {name: 1e7 if signal.is_count else 1.0 for name, signal in SIGNALS.items()} | {
     ILI: 100.0,
     POSITIVITY: 100.0,
 }
+
+
+def without_strays(series: str, cells: Cells) -> Cells:
+    """Drop impossible values if they are rare. A feed repeats its history, so one would block it for good."""
+    wrong = np.logical_or.reduce(list(_impossible(series, cells).values()))
+    return cells[~wrong] if 0 < wrong.sum() <= _STRAY_SHARE * len(cells) else cells
 
 
 def find_fault(series: str, published: datetime, cells: Cells, earlier: Sequence[Cells]) -> str | None:
@@ -59,17 +66,21 @@ def _repeated_keys(cells: Cells) -> str | None:
 
 
 def _bad_values(series: str, cells: Cells) -> str | None:
-    ceiling = _CEILINGS.get(series, np.inf)
-    for wrong, what in (
-        (np.isinf(cells.values), "infinite"),
-        (cells.values < 0, "negative"),
-        (cells.values > ceiling, f"above {ceiling:,.0f}" + (", as if in percent" if ceiling == 1 else "")),
-    ):
+    for what, wrong in _impossible(series, cells).items():
         if wrong.any():
             row = int(wrong.argmax())
             example = f"{cells.values[row]:g} for {_describe(cells, row)}"
             return f"{wrong.sum():,} values are {what}, such as {example}"
     return None
+
+
+def _impossible(series: str, cells: Cells) -> dict[str, Bools]:
+    ceiling = _CEILINGS.get(series, np.inf)
+    return {
+        "infinite": np.isinf(cells.values),
+        "negative": cells.values < 0,
+        f"above {ceiling:,.0f}" + (", as if in percent" if ceiling == 1 else ""): cells.values > ceiling,
+    }
 
 
 def _rewritten_history(series: str, cells: Cells, earlier: Sequence[Cells]) -> str | None:

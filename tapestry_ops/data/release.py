@@ -73,6 +73,8 @@ class AddReport:
     quarantined: list[Quarantined] = field(default_factory=list)
     rows_dropped: int = 0
     """Rows of the added releases that named no hub location, such as regions and territories."""
+    values_dropped: int = 0
+    """Their few impossible values, such as a negative count."""
 
     def __add__(self, other: AddReport) -> AddReport:
         return AddReport(
@@ -80,10 +82,10 @@ class AddReport:
             self.already_held + other.already_held,
             self.quarantined + other.quarantined,
             self.rows_dropped + other.rows_dropped,
+            self.values_dropped + other.values_dropped,
         )
 
     def __str__(self) -> str:
         counts = f"{self.added} added, {self.already_held} already held, {len(self.quarantined)} quarantined"
-        return counts + (
-            f", {self.rows_dropped:,} rows with no location dropped" if self.rows_dropped else ""
-        )
+        dropped = {"rows with no location": self.rows_dropped, "impossible values": self.values_dropped}
+        return counts + "".join(f", {count:,} {what} dropped" for what, count in dropped.items() if count)

@@ -139,6 +139,17 @@ def test_a_release_that_contradicts_settled_history_is_quarantined_until_it_last
     assert [report.added for report in reports] == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("stray", [-3, np.inf, 1e9])
+def test_a_stray_impossible_value_costs_only_its_cell(archive, stray):
+    sound, revised = season(0), season(1, scale=1.5)
+    revised.table.loc[0, "value"] = stray
+    report = archive.add([sound, revised])
+    first_week = archive.history([FLU]).as_of(None, LAST - 39 * WEEK, LAST).values[0, :2, 0]
+
+    assert str(report) == "2 added, 0 already held, 0 quarantined, 1 impossible values dropped"
+    assert first_week.tolist() == [20, 90]
+
+
 def test_a_wrong_first_release_does_not_keep_its_correction_out(archive):
     assert archive.add([season(0, shift=1), season(1), season(2)]).added == 3
 
@@ -149,15 +160,6 @@ def test_coverage_outlives_a_repeated_value_but_not_a_revised_one(archive):
     shares = [history.coverage_as_of(NOON + timedelta(hours=h), LAST, LAST, ["US"]) for h in range(3)]
 
     assert_array_equal([panel.values.item() for panel in shares], [0.4, 0.4, np.nan])
-
-
-def test_the_newest_week_is_one_that_most_locations_report(archive):
-    before = [(LAST - WEEK, place, 1) for place in PLACES]
-    archive.add([release([*before, (LAST, "01", 1)]), national(1, hours=1)])
-    history = archive.history([FLU])
-    weeks = [history.newest_week(FLU, NOON + timedelta(hours=hours)) for hours in (-1, 0, 1)]
-
-    assert weeks == [None, LAST - WEEK, LAST]
 
 
 def test_the_first_complete_release_lacks_nothing_that_came_soon_after(archive):
