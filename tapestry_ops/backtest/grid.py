@@ -24,18 +24,24 @@ def empty_grid(rounds: int, signals: Sequence[Signal]) -> Floats:
     return np.full((rounds, len(STATES_AND_US), len(signals), len(HORIZONS), len(LEVELS)), np.nan)
 
 
-def quantiles_in(rows: pd.DataFrame, signals: Sequence[Signal]) -> Floats:
+def quantiles_in(
+    rows: pd.DataFrame,
+    targets: Sequence[str],
+    locations: Sequence[str] = STATES_AND_US,
+    horizons: Sequence[int] = HORIZONS,
+) -> Floats:
     """One round's rows. A task counts only if it states each of the 23 levels once."""
     rows = rows[rows.output_type == "quantile"]
     cells = np.array(
         [
-            pd.Index(STATES_AND_US).get_indexer(pd.Index(rows.location)),
-            pd.Index([signal.name for signal in signals]).get_indexer(pd.Index(rows.target)),
-            _positions(rows.horizon, HORIZONS),
+            pd.Index(locations).get_indexer(pd.Index(rows.location)),
+            pd.Index(targets).get_indexer(pd.Index(rows.target)),
+            _positions(rows.horizon, horizons),
             _positions(rows.output_type_id, LEVELS.tolist()),
         ]
     )
-    wanted, grid = (cells >= 0).all(axis=0), empty_grid(1, signals)[0]
+    wanted = (cells >= 0).all(axis=0)
+    grid = np.full((len(locations), len(targets), len(horizons), len(LEVELS)), np.nan)
     at = np.ravel_multi_index(tuple(cells[:, wanted]), grid.shape)
     grid.flat[at] = pd.to_numeric(rows.value, errors="coerce").to_numpy(float)[wanted]
     once = np.bincount(at, minlength=grid.size).reshape(grid.shape) == 1
@@ -52,7 +58,7 @@ def read_quantiles(folder: Path, dates: Sequence[date], signals: Sequence[Signal
     files, grid = files_by_round(folder), empty_grid(len(dates), signals)
     for row, day in enumerate(dates):
         if day in files:
-            grid[row] = quantiles_in(_read(files[day]), signals)
+            grid[row] = quantiles_in(_read(files[day]), [signal.name for signal in signals])
     return grid
 
 

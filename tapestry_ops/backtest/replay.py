@@ -80,7 +80,7 @@ class Replay:
             except TapestryError as error:
                 result.missing[day] = str(error)
                 continue
-            grid[self.tasks.dates.index(day)] = quantiles_in(table.rows, self.tasks.signals)
+            grid[self.tasks.dates.index(day)] = quantiles_in(table.rows, [s.name for s in self.tasks.signals])
             result.rounds[day] = predicted
             for note in (*self._notes(day, manifest), *table.notes):
                 result.notes.setdefault(note, []).append(day)

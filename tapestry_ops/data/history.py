@@ -9,7 +9,6 @@ import numpy as np
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.data.catalogue import precedence
 from tapestry_ops.data.cells import EPOCH, LOCATION_INDEX, Cells
 from tapestry_ops.data.release import ReleaseInfo
@@ -119,15 +118,6 @@ class History:
             ):
                 return release
         return None
-
-    def newest_week(self, series: str, instant: datetime | None) -> date | None:
-        """The newest week with a value for more than half of the locations that had ever reported."""
-        held = self._revisions.get(series)
-        if held is None:
-            return None
-        stated = ~np.isnan(held.as_of(instant, held.first_week, held.last_week, LOCATIONS))
-        weeks = np.flatnonzero(2 * stated.sum(axis=1) > stated.any(axis=0).sum())
-        return held.first_week + int(weeks[-1]) * WEEK if len(weeks) else None
 
     def _panel(
         self, instant: datetime | None, first: date, last: date, locations: Sequence[str], coverage: bool

@@ -1,6 +1,7 @@
 """Reading a git repository's history, with few processes, time-outs and no prompts."""
 
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,15 @@ _SETTINGS = (
     "log.showRoot=true",
     "log.follow=false",
 )
+
+
+def is_address(source: str) -> bool:
+    """Whether git would take `source` for a URL (or for `host:path`) rather than a folder."""
+    return re.match(r"[^/\\]{2,}:", source) is not None
+
+
+def is_remote(source: str) -> bool:
+    return is_address(source) and not source.startswith("file://")
 
 
 class GitError(TapestryError):

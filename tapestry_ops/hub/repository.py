@@ -15,7 +15,7 @@ from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import atomic_path
 from tapestry_ops.core.signals import SIGNALS, Disease
 from tapestry_ops.hub.config import HubConfig
-from tapestry_ops.hub.git import Git, GitError, Version
+from tapestry_ops.hub.git import Git, GitError, Version, is_address, is_remote
 from tapestry_ops.hub.mirror import Mirror
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,6 @@ TIME_SERIES = "target-data/time-series.parquet"
 _RULES = ("hub-config/", LOCATIONS_FILE)
 _WITH_HISTORY = (*_RULES, FLU_ADMISSIONS, FLU_ED)
 _CHECKED_OUT = (*_WITH_HISTORY, TIME_SERIES, "model-metadata/")
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 
 
 class HubRepository:
@@ -39,9 +38,9 @@ class HubRepository:
         self.source = source
         self.cache = cache
         self.offline = offline
-        is_url = _URL.match(source)
+        is_url = is_address(source)
         address = source if is_url else str(Path(source).expanduser().absolute())
-        self._is_remote = bool(is_url) and not source.startswith("file://")
+        self._is_remote = is_remote(source)
         self._mirror: Mirror | None = None
         if is_url or Path(address).is_file():
             name = hashlib.sha256((source if is_url else Path(source).name).encode()).hexdigest()[:12]

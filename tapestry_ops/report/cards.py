@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from tapestry_ops.backtest.grid import quantiles_in
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.ensemble.targets import peaks, rate_change
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest, interval
 from tapestry_ops.report.findings import Finding
-from tapestry_ops.report.signal_view import AHEAD, PAST, PLACES, SHOWN, SignalView, quantiles_in
+from tapestry_ops.report.signal_view import AHEAD, PAST, PLACES, SHOWN, SignalView
 from tapestry_ops.report.words import amount, label, month_and_day, span, tick
 
 _HEADROOM = 1.5
@@ -99,7 +100,8 @@ def _peak_weeks(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def _peak_sizes(rows: pd.DataFrame) -> dict[str, str]:
-    signal, sizes = Signal("flu", "admissions"), quantiles_in(rows, peaks.SIZE_TARGET, [0])[:, 0]
+    signal = Signal("flu", "admissions")
+    sizes = quantiles_in(rows.assign(horizon=0), [peaks.SIZE_TARGET], PLACES, [0])[:, 0, 0]
     return {
         code: f"Peak size: {amount(signal, median)} ({span(signal, low, high)})."
         for code, median, low, high in zip(PLACES, sizes[:, MEDIAN], *interval(sizes, 95), strict=True)

@@ -7,10 +7,10 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.core.arrays import Floats, Ints
+from tapestry_ops.backtest.grid import quantiles_in
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.locations import LOCATIONS, US
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of, season_start
 from tapestry_ops.data.history import History
@@ -77,26 +77,10 @@ def view_of(
         np.where(np.isnan(reported), archived, reported),
         past(inputs.screened.panel),
         nowcast,
-        quantiles_in(rows, signal.name, AHEAD),
-        quantiles_in(last_rows, signal.name, AHEAD + 1),
+        quantiles_in(rows, [signal.name], PLACES, AHEAD.tolist())[:, 0],
+        quantiles_in(last_rows, [signal.name], PLACES, (AHEAD + 1).tolist())[:, 0],
         earlier,
     )
-
-
-def quantiles_in(rows: pd.DataFrame, target: str, horizons: Sequence[int] | Ints) -> Floats:
-    """A file's quantiles as `[place, horizon, level]`. A target with no horizon is put at horizon 0."""
-    rows = rows[(rows.target == target) & (rows.output_type == "quantile")]
-    cells = np.array(
-        [
-            pd.Index(PLACES).get_indexer(pd.Index(rows.location)),
-            pd.Index(horizons).get_indexer(pd.Index(rows.horizon.fillna(0))),
-            pd.Index(LEVELS.round(3)).get_indexer(pd.Index(rows.output_type_id.astype(float).round(3))),
-        ]
-    )
-    wanted = (cells >= 0).all(axis=0)
-    quantiles = np.full((len(PLACES), len(horizons), len(LEVELS)), np.nan)
-    quantiles[tuple(cells[:, wanted])] = rows.value.to_numpy()[wanted]
-    return quantiles
 
 
 def _placed(values: Floats, locations: Sequence[str]) -> Floats:

@@ -17,7 +17,7 @@ from tapestry_ops.data.feeds.live import SIGNAL_FEEDS, CdcFeed
 from tapestry_ops.data.feeds.socrata import DataSet
 from tapestry_ops.data.feeds.web import Client
 from tapestry_ops.ensemble.fitting import pick_device
-from tapestry_ops.hub.git import Git, GitError
+from tapestry_ops.hub.git import Git, GitError, is_remote
 from tapestry_ops.hub.rounds import next_round
 from tapestry_ops.weekly.alerts import Alert, beat, notify, service
 from tapestry_ops.weekly.entry import Entry
@@ -28,7 +28,6 @@ from tapestry_ops.weekly.records import eastern
 from tapestry_ops.weekly.seasons import winter_alarm
 from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
-from tapestry_ops.workspace.settings_file import is_remote
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 Verdict = tuple[Literal["pass", "warn", "fail", "skipped"], str]

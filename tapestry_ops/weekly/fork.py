@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.hub.git import Git, GitError
+from tapestry_ops.hub.git import Git, GitError, is_remote
 from tapestry_ops.weekly.faults import without_credentials
-from tapestry_ops.workspace.settings_file import FILE_NAME, is_remote
+from tapestry_ops.workspace.settings_file import FILE_NAME
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 _SECONDS = 180

@@ -7,8 +7,8 @@ import subprocess
 from dataclasses import dataclass
 
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.hub.git import is_remote
 from tapestry_ops.workspace.create import PUBLIC_HUBS
-from tapestry_ops.workspace.settings_file import is_remote
 from tapestry_ops.workspace.workspace import Hub
 
 _SECONDS = 60

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.files import write_text
+from tapestry_ops.hub.git import is_address, is_remote
 from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.workspace.metadata import write_templates
 from tapestry_ops.workspace.settings import FORMAT, HUB_DISEASES, HubName, check_abbreviation
-from tapestry_ops.workspace.settings_file import FILE_NAME, is_address, is_remote, parse_settings
+from tapestry_ops.workspace.settings_file import FILE_NAME, parse_settings
 from tapestry_ops.workspace.workspace import Workspace
 
 PUBLIC_HUBS: dict[HubName, str] = {

@@ -14,8 +14,9 @@ from tapestry_ops.data.feeds.fluview import fluview_releases
 from tapestry_ops.data.feeds.web import Client, Download
 from tapestry_ops.data.hub_feed import fetch_hub
 from tapestry_ops.data.release import AddReport, Release
+from tapestry_ops.hub.git import is_remote
 from tapestry_ops.workspace.metadata import write_templates
-from tapestry_ops.workspace.settings_file import FILE_NAME, is_remote
+from tapestry_ops.workspace.settings_file import FILE_NAME
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 logger = logging.getLogger(__name__)

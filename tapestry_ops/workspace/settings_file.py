@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from tapestry_ops.core.errors import UsageError
+from tapestry_ops.hub.git import is_address
 from tapestry_ops.workspace.settings import FORMAT, Settings
 
 FILE_NAME = "tapestry.toml"
@@ -49,15 +50,6 @@ def parse_settings(text: str, path: Path) -> Settings:
         problems = "".join(f"\n  {_explain(problem, overrides)}" for problem in error.errors())
         raise UsageError(f"The settings of {path} need correcting:{problems}") from None
     return _anchored(settings, path.parent)
-
-
-def is_address(source: str) -> bool:
-    """Whether git would take `source` for a URL (or for `user@host:path`) rather than a folder."""
-    return re.match(r"[^/\\]{2,}:", source) is not None
-
-
-def is_remote(source: str) -> bool:
-    return is_address(source) and not source.startswith("file://")
 
 
 def _tables(text: str, path: Path) -> dict[str, Any]:

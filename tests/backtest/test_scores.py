@@ -105,7 +105,9 @@ def test_only_a_task_with_each_level_once_counts():
         target=SIGNALS[0].name, horizon="0", output_type="quantile"
     )
     parts = {"01": rows, "02": rows[1:], "04": pd.concat([rows, rows[:1]]), "72": rows}
-    grid = quantiles_in(pd.concat(part.assign(location=code) for code, part in parts.items()), SIGNALS)
+    grid = quantiles_in(
+        pd.concat(part.assign(location=code) for code, part in parts.items()), [s.name for s in SIGNALS]
+    )
     assert (grid[0, 0, 0] == 1).all() and np.isfinite(grid).sum() == 23
 
 

@@ -97,8 +97,9 @@ def test_only_the_two_broken_real_releases_are_quarantined(flusight):
 
     assert all_national.published.date() == date(2024, 11, 27) and "labelled US" in all_national.reason
     assert repeated.published.date() == date(2026, 2, 4) and "repeat a week" in repeated.reason
-    assert history.newest_week(FLU, repeated.published) == date(2026, 1, 24)
-    assert history.newest_week(FLU, deadline_on(date(2026, 2, 4))) == date(2026, 1, 31)
+    week = date(2026, 1, 31)
+    assert np.isnan(history.as_of(repeated.published, week, week)[FLU]).all()
+    assert not np.isnan(history.as_of(deadline_on(date(2026, 2, 4)), week, week)[FLU]).any()
 
 
 def test_real_rows_without_a_location_are_dropped_and_counted(flusight):

@@ -177,6 +177,13 @@ def online(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
 
 
+@pytest.mark.parametrize("address", ["alias:hub.git", "git@alias:hub.git", "ssh://alias/hub.git"])
+def test_every_spelling_of_an_address_is_taken_for_remote(address, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_SSH_COMMAND", "false")
+    with pytest.raises(TapestryError, match="TAPESTRY_OFFLINE is set"):
+        HubRepository(address, tmp_path, offline=True).update()
+
+
 def test_offline_contacts_no_host(httpserver, tmp_path, online):
     with pytest.raises(TapestryError, match=r"no copy of .* TAPESTRY_OFFLINE is set"):
         HubRepository(httpserver.url_for("/hub.git"), tmp_path, offline=True).update()

@@ -16,9 +16,10 @@ def command(
     ] = None,
 ) -> None:
     """Make the current folder a workspace."""
+    from tapestry_ops.hub.git import is_remote
     from tapestry_ops.workspace.create import create_workspace
     from tapestry_ops.workspace.metadata import metadata_file, placeholders
-    from tapestry_ops.workspace.settings_file import FILE_NAME, is_remote
+    from tapestry_ops.workspace.settings_file import FILE_NAME
 
     workspace = create_workspace(Path.cwd(), team, hub or ())
     print(f"Wrote {FILE_NAME}")
