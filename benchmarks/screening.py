@@ -19,7 +19,7 @@ from tapestry_ops.core.weeks import WEEK, season_name, season_of, usual_deadline
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.history import History
 from tapestry_ops.data.hub_feed import fetch_hub
-from tapestry_ops.data.screening import screen
+from tapestry_ops.data.screening import drop_false_zeros, screen
 from tapestry_ops.hub.repository import HubRepository
 
 WEEKS = weeks_between(date(2023, 10, 7), date(2026, 5, 23))
@@ -38,7 +38,7 @@ def views(history: History) -> Iterator[Panel]:
 
 
 def measure(history: History) -> None:
-    final = history.as_of(None, WEEKS[0], WEEKS[-1])
+    final = drop_false_zeros(history.as_of(None, WEEKS[0], WEEKS[-1]))  # Some are never mended.
     rounds, repairs = [], []
     for panel in views(history):
         started = time.process_time()
@@ -52,6 +52,8 @@ def measure(history: History) -> None:
         )
         for flag in flags:
             truth = final[flag.series][final.index(flag.week), final.locations.index(flag.location)]
+            if np.isnan(truth):
+                continue
             unit = SIGNALS[flag.series].unit
             errors = np.abs(np.log((np.array([flag.reported, flag.used]) + unit) / (truth + unit)))
             repairs.append((flag.kind, *errors, errors[1] > errors[0]))

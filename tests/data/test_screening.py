@@ -232,3 +232,12 @@ def test_any_damage_gives_usable_values_and_no_silent_change(seed, weeks, locati
     flagged = {(flag.location, flag.series) for flag in screened.flags}
     for location, signal in np.argwhere(~np.isnan(before[-1]) & (after[-1] != before[-1])):
         assert (panel.locations[location], panel.series[signal]) in flagged
+
+
+@pytest.mark.parametrize("signal", [ADMISSIONS, ED])
+def test_a_long_outage_does_not_hang_on_the_last_report_before_it(signal):
+    panel = view()
+    panel.values[-17, :, signal] /= 4
+    panel.values[-16:, :, signal] = np.nan
+    ratios = screen(panel).panel.values[-1, :, signal] / view().values[-1, :, signal]
+    assert within(1.25, np.median(ratios), 1)

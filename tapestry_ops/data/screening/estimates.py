@@ -16,6 +16,8 @@ NEWEST = 3
 
 _CUSHION = 10.0
 _OTHER_SIGNAL_WEIGHT = 0.5
+_TRUST_PER_WEEK = 0.8
+_SHARE_OF_MEAN = 0.05
 _FEW_LOCATIONS = 5
 _CURVE_CUSHION = 0.03
 _NATIONAL_FALL, _NATIONAL_RISE = np.log(2.2), np.log(3.0)
@@ -45,10 +47,23 @@ def typical_levels(units: Floats, locations: Sequence[str]) -> Floats:
 
 
 def estimate(units: Floats, typical: Floats) -> Floats:
-    """A value for every cell, carried from the location's nearest report. NaN where no size is known."""
+    """A value for every cell, carried from the location's nearest report. NaN where no size is known.
+
+    The longer the gap, the less that one report counts against the year's ratio to the other signal.
+    """
     departure = to_level(units) - typical
     other = _OTHER_SIGNAL_WEIGHT * carry(departure, empty=0)[..., ::-1]
-    return to_units(typical + other + carry(departure - other, empty=0))
+    carried = typical + other + carry(departure - other, empty=0)
+    weeks_missing = np.arange(len(units))[:, None, None] - last_true(~np.isnan(units))
+    trust = _TRUST_PER_WEEK ** np.maximum(weeks_missing - 1, 0)
+    return to_units(carried + (1 - trust) * carry(to_level(_in_proportion(units)) - carried, empty=0))
+
+
+def _in_proportion(units: Floats) -> Floats:
+    """The other signal, scaled so that the two have the same total over the weeks that hold both."""
+    other = (units + _SHARE_OF_MEAN * observed_mean(units, 0))[..., ::-1]
+    own, others = (observed_mean(np.where(np.isnan(units + other), np.nan, x), 0) for x in (units, other))
+    return np.asarray(other * own / np.where(others > 0, others, np.nan))
 
 
 def carry(values: Floats, empty: float = np.nan) -> Floats:
