@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from tapestry_ops.model.batches import Batches
 from tapestry_ops.model.losses import step_loss
@@ -12,19 +13,22 @@ from tapestry_ops.model.settings import Recipe
 
 _CLIP = 5.0
 _STEPS_BEFORE_CAPTURE = 3
-_CACHED_VALUES = 600_000
+_CACHED_VALUES = 8_000_000
 
 
 class Pack:
     def __init__(self, network: Network, recipe: Recipe, weights: Tensor):
         self._network, self._recipe = network, recipe
-        self._start(weights)
-        self._average = weights.detach().clone()
+        self.weights, self._average = weights.clone(), weights.clone()
+        self._gradient, self._momentum, self._variance = (torch.zeros_like(weights) for _ in range(3))
+        self._steps = torch.zeros((), device=weights.device)
+        self._graph: tuple[torch.cuda.CUDAGraph, Batches] | None = None
+        self._eager_steps = 0
 
     @property
     def fitted(self) -> Tensor:
         """The weights to forecast with."""
-        return self._average if self._recipe.training.averaging else self.weights.detach()
+        return self._average if self._recipe.training.averaging else self.weights
 
     def train(self, batches: Batches, steps: int | None = None) -> None:
         for index in range(len(batches.cells))[:steps]:
@@ -41,38 +45,41 @@ class Pack:
 
     def keep(self, rows: Sequence[int]) -> None:
         """Drop the other members. Those that stay go on exactly as they would have."""
-        state = self._optimiser.state[self.weights]
-        self._start(self.weights[list(rows)])
-        self._average = self._average[list(rows)]
-        self._optimiser.state[self.weights] = {
-            name: value[list(rows)] if value.dim() else value for name, value in state.items()
-        }
-
-    def _start(self, weights: Tensor) -> None:
-        self.weights = weights.detach().clone().requires_grad_()
-        self.weights.grad = self._gradient = torch.zeros_like(weights)
-        settings = self._recipe.training
-        self._optimiser = torch.optim.AdamW(
-            [self.weights],
-            settings.rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-            capturable=weights.is_cuda,
+        state = self.weights, self._average, self._gradient, self._momentum, self._variance
+        self.weights, self._average, self._gradient, self._momentum, self._variance = (
+            tensor[list(rows)] for tensor in state
         )
-        self._graph: tuple[torch.cuda.CUDAGraph, Batches] | None = None
-        self._eager_steps = 0
+        self._graph, self._eager_steps = None, 0
 
     def _step(self, batch: Batches) -> None:
         size = len(self.weights) if self.weights.is_cuda else self._members_in_cache(batch)
         for rows in (slice(first, first + size) for first in range(0, len(self.weights), size)):
-            weights = self.weights.detach()[rows].requires_grad_()
+            weights = self.weights[rows].detach().requires_grad_()
             loss = step_loss(self._network, self._recipe, weights, Batches(*(part[rows] for part in batch)))
             (gradient,) = torch.autograd.grad(loss.sum(), weights)
             scale = (_CLIP / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp(max=1)
             torch.mul(gradient, scale, out=self._gradient[rows])
-        self._optimiser.step()
-        if decay := self._recipe.training.averaging:
-            self._average.lerp_(self.weights.detach(), 1 - decay)
+        settings = self._recipe.training
+        # The function, because the optimiser class takes seconds to import torch's compiler.
+        adamw(
+            [self.weights],
+            [self._gradient],
+            [self._momentum],
+            [self._variance],
+            [],
+            [self._steps],
+            fused=True,
+            capturable=self.weights.is_cuda,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=settings.rate,
+            weight_decay=settings.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        if settings.averaging:
+            self._average.lerp_(self.weights, 1 - settings.averaging)
 
     def _members_in_cache(self, batch: Batches) -> int:
         """On a CPU, stacking more members than the cache holds is slower than taking them in turns."""
