@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from tapestry_ops.core.arrays import Floats, Ints
+from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import STATES_AND_US
 from tapestry_ops.core.quantiles import LEVELS
@@ -31,6 +31,19 @@ def quantiles_in(
     horizons: Sequence[int] = HORIZONS,
 ) -> Floats:
     """One round's rows. A task counts only if it states each of the 23 levels once."""
+    return _arrange(rows, targets, locations, horizons)[0]
+
+
+def count_spoilt(path: Path, signals: Sequence[Signal]) -> int:
+    """How many tasks a file has rows for that `quantiles_in` must leave out."""
+    grid, stated = _arrange(_read(path), [signal.name for signal in signals], STATES_AND_US, HORIZONS)
+    return int((stated & np.isnan(grid[..., 0])).sum())
+
+
+def _arrange(
+    rows: pd.DataFrame, targets: Sequence[str], locations: Sequence[str], horizons: Sequence[int]
+) -> tuple[Floats, Bools]:
+    """The quantiles, and which tasks have any row."""
     rows = rows[rows.output_type == "quantile"]
     cells = np.array(
         [
@@ -44,8 +57,9 @@ def quantiles_in(
     grid = np.full((len(locations), len(targets), len(horizons), len(LEVELS)), np.nan)
     at = np.ravel_multi_index(tuple(cells[:, wanted]), grid.shape)
     grid.flat[at] = pd.to_numeric(rows.value, errors="coerce").to_numpy(float)[wanted]
-    once = np.bincount(at, minlength=grid.size).reshape(grid.shape) == 1
-    return np.where((once & np.isfinite(grid)).all(axis=-1, keepdims=True), grid, np.nan)
+    times = np.bincount(at, minlength=grid.size).reshape(grid.shape)
+    is_sound = ((times == 1) & np.isfinite(grid)).all(axis=-1, keepdims=True)
+    return np.where(is_sound, grid, np.nan), np.asarray(times.any(axis=-1))
 
 
 def files_by_round(folder: Path) -> dict[date, Path]:

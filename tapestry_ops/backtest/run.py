@@ -19,7 +19,7 @@ from tapestry_ops.backtest.replay import Replay, Replayed
 from tapestry_ops.backtest.results import HUB_QUANTILE_COLUMNS, QUANTILE_COLUMNS, Results, write_results
 from tapestry_ops.backtest.scores import Headline, Score, summarise
 from tapestry_ops.backtest.stress import stress_scores
-from tapestry_ops.backtest.tasks import Tasks, hub_baseline_id, hub_ensemble_id
+from tapestry_ops.backtest.tasks import Tasks, hub_baseline_id, hub_ensemble_id, spoilt_rounds
 from tapestry_ops.backtest.verification import verify
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
@@ -124,7 +124,11 @@ class Backtest:
             missing_rounds=dict(sorted(replayed.missing.items())),
             tasks_without_truth=tasks.without_truth,
             stand_in_cells=stand_ins,
-            notes=(*(f"{_span(days)}: {note}" for note, days in replayed.notes.items()), *unread),
+            notes=(
+                *(f"{_span(days)}: {note}" for note, days in replayed.notes.items()),
+                *spoilt_rounds(self.workspace, hub, tasks.seasons),
+                *unread,
+            ),
             headline=Headline.of(by_season),
             against_hub=against_hub(table),
             by_season=by_season,

@@ -1,6 +1,6 @@
 """The tasks that a hub offers for scoring: those with a forecast by its ensemble and a true value."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tapestry_ops.backtest.cache import Cache, content_key
-from tapestry_ops.backtest.grid import files_by_round, read_quantiles
+from tapestry_ops.backtest.grid import count_spoilt, files_by_round, read_quantiles
 from tapestry_ops.backtest.scores import task_scores
 from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
@@ -110,6 +110,19 @@ def _truth(workspace: Workspace, signals: Sequence[Signal], first: date, last: d
         newest = max((r.published for r in history.releases(name) if r.source == HUB), default=None)
         truth[name][:] = history.as_of(newest, first, last)[name]
     return truth
+
+
+def spoilt_rounds(workspace: Workspace, hub: Hub, seasons: Collection[str]) -> Iterator[str]:
+    """A note for each round in which the hub ensemble's own file makes tasks impossible to score."""
+    reference, signals = hub_ensemble_id(hub.disease), signals_of(hub.disease)
+    files = files_by_round(hub.repository.model_output(reference))
+    key = content_key("spoilt", signals, [sha256(path) for path in files.values()])
+    (counts,) = Cache.of(workspace).arrays(
+        key, lambda: [np.array([count_spoilt(path, signals) for path in files.values()], float)]
+    )
+    for day, count in zip(files, counts, strict=True):
+        if count and season_name(season_of(day)) in seasons:
+            yield f"{day}: {count:.0f} tasks are not scored, because {reference} repeats or lacks a level"
 
 
 def hub_quantiles(workspace: Workspace, hub: Hub, model_id: str, dates: Sequence[date]) -> Floats:

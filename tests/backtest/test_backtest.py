@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+import time
 from dataclasses import replace
 from datetime import date
 
@@ -168,6 +171,32 @@ def test_a_round_that_cannot_be_forecast_is_reported_as_missing(workspace, tmp_p
         and "no completed season" in results.missing_rounds[ROUNDS[0]]
     )
     assert (results.by_season[0].tasks, results.by_season[0].offered, results.rounds) == (0, 208, 2)
+
+
+def test_tasks_that_the_hubs_ensemble_states_twice_are_left_out_with_a_note(workspace):
+    (path,) = workspace.root.glob(f"simulated/hub/model-output/FluSight-ensemble/{ROUNDS[1]}-*")
+    rows = pd.read_parquet(path)
+    pd.concat([rows, rows[(rows.location == "06") & (rows.target == "wk inc flu hosp")]]).to_parquet(path)
+    results = backtest(workspace, seasons=[2025]).run(rank=False)
+    assert results.by_season[0].offered == 2 * 208 - 4
+    assert any(note.startswith(f"{ROUNDS[1]}: 4 tasks are not scored") for note in results.notes)
+
+
+def test_a_killed_backtest_resumes_and_gives_the_same_files(workspace, cli):
+    folder = backtest(workspace).folder
+    expected = {path.name: path.read_bytes() for path in folder.glob("forecasts/*")}
+    for path in (folder, workspace.bundles, workspace.cache / "backtest"):
+        shutil.rmtree(path)
+    call = [sys.executable, "-m", "tapestry_ops", "backtest", "good", "--no-rank"]
+    with subprocess.Popen(call, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while not list(folder.glob("forecasts/2*.csv")) and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    members = {path: path.stat().st_mtime_ns for path in workspace.bundles.glob("members/*.safetensors")}
+    assert members
+    assert cli("backtest", "good", "--no-rank")[0] == 0
+    assert {path.name: path.read_bytes() for path in folder.glob("forecasts/2*.csv")} == expected
+    assert all(path.stat().st_mtime_ns == made for path, made in members.items())
 
 
 def test_a_round_that_the_hub_listed_late_takes_the_later_layout(workspace, monkeypatch):
