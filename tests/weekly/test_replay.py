@@ -3,8 +3,10 @@
 import shutil
 from datetime import date, datetime, time, timedelta
 
+import numpy as np
 import pytest
 
+from tapestry_ops.core.locations import NAMES
 from tapestry_ops.core.weeks import EASTERN, WEEK
 from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.hub.rounds import all_rounds
@@ -56,6 +58,20 @@ def test_alabamas_partial_reports_do_not_collapse_its_forecast(replay):
     for day in (date(2026, 1, 31), date(2026, 2, 21)):
         truth = history.as_of(None, day, day, ["01"]).values.item()
         assert truth / 2 < replay.quantiles(0.5, day)["01"] < truth * 2
+
+
+def test_two_states_that_lack_the_newest_week_are_flagged_and_forecast_less_surely(replay):
+    day = date(2026, 3, 7)
+
+    def spread(when):
+        assert replay.at(when).state().stage == "ready" and replay.failed_checks(day) == []
+        return np.log(replay.quantiles(0.9, day) / replay.quantiles(0.1, day))
+
+    lacking = spread("2026-03-04 14:30")
+    flags = [flag for flag in replay.provenance(day).flags if "admissions" in flag]
+    states = [code for code in lacking.index if any(flag.startswith(f"{NAMES[code]} flu") for flag in flags)]
+    mended = spread("2026-03-04 19:00")
+    assert len(states) == 2 and (lacking[states] > 1.1 * mended[states]).all()
 
 
 def test_a_release_that_ends_a_week_early_is_waited_for_and_none_at_all_gives_a_marked_forecast(replay):
