@@ -18,6 +18,7 @@ from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.model.batches import Batches, draw_batches, stack
 from tapestry_ops.model.fold import Fold, Learner
 from tapestry_ops.model.losses import step_loss
+from tapestry_ops.model.member import decode_in_chunks
 from tapestry_ops.model.network import LATENT, Network
 from tapestry_ops.model.pack import Pack
 from tapestry_ops.weekly.demo import create_demo_workspace
@@ -81,7 +82,9 @@ class Bench:
     def flops(self, members):
         pack, batches = self.pack(members)
         with FlopCounterMode(display=False) as counter:
-            step_loss(self.network, self.recipe, pack.weights, batches.step(0)).sum().backward()
+            step_loss(
+                self.network, self.recipe, pack.weights.requires_grad_(), batches.step(0)
+            ).sum().backward()
         return counter.get_total_flops()
 
     def head_ratio(self):
@@ -92,7 +95,7 @@ class Bench:
             torch.randn(1, 1, 512, LATENT, device=DEVICE),
         )
         whole = seconds(lambda: [self.network.decode(w, hidden, z) for z in noise.split(LATENT, dim=2)])
-        return whole / seconds(lambda: [self.network.decode(w, h, noise) for h in hidden.split(8, dim=1)])
+        return whole / seconds(lambda: decode_in_chunks(self.network, w, hidden, noise))
 
 
 def report():

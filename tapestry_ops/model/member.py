@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.quantiles import mixture, quantiles_of, round_half_up, widen
 from tapestry_ops.model.features import build_inputs
-from tapestry_ops.model.network import FUTURE, LATENT, OFFSETS, Network
+from tapestry_ops.model.network import FUTURE, LATENT, OFFSETS, Network, Weights
 from tapestry_ops.model.scaling import Scaling, to_native
 from tapestry_ops.model.settings import Recipe
 from tapestry_ops.nowcast.episodes import Episodes
 from tapestry_ops.nowcast.nowcaster import Nowcaster
 
 DRAWS = 512
-_VALUES_PER_CHUNK = 2**19
+_VALUES_PER_CHUNK = 2**20
 """Cells are decoded a few at a time, so that the draws of a layer stay in the processor's cache."""
 
 
@@ -70,15 +71,15 @@ def run_network(
     inputs = build_inputs(episodes, scaling, populations, recipe.inputs)
     shape = inputs.anchors.shape[:3]
     cells = torch.arange(int(np.prod(shape)) * len(OFFSETS)).view(-1, len(OFFSETS))[:, FUTURE].flatten()
-    chunk = _VALUES_PER_CHUNK // (
-        recipe.network.width * (len(noise) if recipe.network.head == "sampled" else 1)
-    )
     with torch.inference_mode():
         w = network.unpack(torch.tensor(weights)[None])
         hidden = network.encode(w, torch.from_numpy(inputs.features)[None], cells[None])
-        z = torch.from_numpy(noise)[None, None]
-        residuals = torch.cat(
-            [network.decode(w, part, z) for part in hidden.split(max(chunk, 1), dim=1)], dim=1
-        )
+        residuals = decode_in_chunks(network, w, hidden, torch.from_numpy(noise)[None, None])
         anchors = torch.from_numpy(inputs.anchors)[..., None, :]
         return to_native(residuals.view(*shape, 4, -1), anchors, recipe.inputs.count_root).numpy()
+
+
+def decode_in_chunks(network: Network, w: Weights, hidden: Tensor, noise: Tensor) -> Tensor:
+    draws = noise.shape[2] if network.settings.head == "sampled" else 1
+    cells = max(_VALUES_PER_CHUNK // (network.settings.width * draws), 1)
+    return torch.cat([network.decode(w, part, noise) for part in hidden.split(cells, dim=1)], dim=1)
