@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, observed_mean
-from tapestry_ops.core.locations import US
+from tapestry_ops.core.arrays import Floats, observed_max, observed_mean
+from tapestry_ops.core.locations import NEIGHBOURS, US
 from tapestry_ops.model.scaling import Scaling
 from tapestry_ops.model.settings import InputSettings
 from tapestry_ops.nowcast.episodes import Episodes
+
+_LARGEST_FACTOR = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class Inputs:
 def build_inputs(
     episodes: Episodes, scaling: Scaling, populations: Floats, settings: InputSettings
 ) -> Inputs:
+    factor = _toward_usual(episodes, scaling, populations, settings)
+    episodes = episodes.with_values(episodes.values * factor[..., None])
     x = scaling.signals(episodes, populations, settings.count_root)
     v = scaling.covariates(episodes)
     newest, age = _newest(x)
@@ -32,8 +36,12 @@ def build_inputs(
         per_series.append(_summary(v))
     if settings.multiscale:
         per_series.append(_multiscale(np.concatenate([x, v], axis=2)))
+    if settings.growth or settings.turns:
+        level = _log_level(episodes, populations, settings.ed_floor)
     if settings.growth:
-        per_series.append(_growth(episodes, populations))
+        per_series.append(_growth(level[..., -5:]))
+    if settings.turns:
+        per_series.append(_turns(level, episodes.locations))
     blocks = [
         *(block.reshape(*x.shape[:2], -1) for block in per_series),
         episodes.calendar()[:, None],
@@ -43,6 +51,7 @@ def build_inputs(
         blocks.append(_holidays(episodes))
     blocks = [np.broadcast_to(block, (*x.shape[:2], block.shape[-1])) for block in blocks]
     anchors = scaling.anchors(episodes, newest, populations, settings.count_root)
+    anchors[..., 1] /= factor
     return Inputs(np.concatenate(blocks, axis=-1, dtype=np.float32), anchors)
 
 
@@ -52,8 +61,22 @@ def features_per_signal(settings: InputSettings) -> int:
 
 def feature_count(settings: InputSettings, signals: int) -> int:
     per_covariate = 6 + 18 * settings.multiscale
-    per_signal = features_per_signal(settings) + 10 * settings.growth
+    per_signal = features_per_signal(settings) + 10 * (settings.growth + settings.turns)
     return signals * per_signal + len(settings.covariates) * per_covariate + 5 + 7 * settings.holidays
+
+
+def _toward_usual(
+    episodes: Episodes, scaling: Scaling, populations: Floats, settings: InputSettings
+) -> Floats:
+    """`[episode, location, signal]`: the factor by which a series is shown. Its forecast is scaled back.
+
+    A network that sees true heights takes those of past peaks for a law.
+    """
+    if not settings.relative:
+        return np.ones(episodes.values.shape[:3], dtype=np.float32)
+    usual, cushion = scaling.usual(episodes, populations, settings.count_root), 2 * episodes.units[:, 0]
+    ratio = (usual + cushion) / (observed_mean(episodes.values, -1, empty=0) + cushion)
+    return np.asarray(np.minimum(ratio**settings.relative, _LARGEST_FACTOR), dtype=np.float32)
 
 
 def _newest(series: Floats) -> tuple[Floats, Floats]:
@@ -69,11 +92,14 @@ def _dynamics(x: Floats, age: Floats) -> Floats:
     return np.stack([np.nan_to_num(change), np.nan_to_num(bend), age, ~np.isnan(change), ~np.isnan(bend)], -1)
 
 
-def _growth(episodes: Episodes, populations: Floats) -> Floats:
-    """The last four weekly log changes and the recent log level, here and averaged over all locations."""
+def _log_level(episodes: Episodes, populations: Floats, ed_floor: float) -> Floats:
     is_count = np.array([signal.is_count for signal in episodes.signals])
-    floor = np.where(is_count, np.maximum(2e-6 * populations[:, None], 2), 0.001).astype(np.float32)
-    level = np.log1p(episodes.values[..., -5:] / floor[..., None])
+    floor = np.where(is_count, np.maximum(2e-6 * populations[:, None], 2), ed_floor).astype(np.float32)
+    return np.asarray(np.log1p(episodes.values / floor[..., None]))
+
+
+def _growth(level: Floats) -> Floats:
+    """The last four weekly log changes and the recent log level, here and averaged over all locations."""
     changes, height = np.clip(np.diff(level), -1, 1), observed_mean(level, -1, empty=0)[..., None]
     all_changes, all_height = (
         np.broadcast_to(observed_mean(part, 1, empty=0)[:, None], part.shape) for part in (changes, height)
@@ -82,6 +108,22 @@ def _growth(episodes: Episodes, populations: Floats) -> Floats:
     return np.concatenate(
         [3 * np.nan_to_num(changes), 4 * all_changes, all_height / 3, height - all_height], -1
     )
+
+
+def _turns(level: Floats, locations: tuple[str, ...]) -> Floats:
+    """Signs that a wave is turning: here, in the nearest states and everywhere. And how noisy a series is."""
+    level = level.copy()
+    level[..., -1] = now = np.where(np.isnan(level[..., -1]), level[..., -2], level[..., -1])
+    growth, fall = now - level[..., -3], now - observed_max(level, -1)
+    own = np.nan_to_num(
+        np.stack([2 * growth, now - level[..., -5], fall, 3 * (now - observed_mean(level[..., -3:], -1))], -1)
+    )
+    is_near = np.array([[other in NEIGHBOURS[code] for other in locations] for code in locations], np.float32)
+    shares = is_near / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
+    near = (shares @ own[..., :3].reshape(*own.shape[:2], -1)).reshape(*now.shape, 3)
+    everywhere = np.stack([own[..., 2], np.where(growth > 0, 1, -1)], -1).mean(axis=1, keepdims=True)
+    noise = 3 * observed_mean(np.abs(np.diff(level[..., -8:], 2)), -1, empty=0)[..., None]
+    return np.concatenate([own, near, np.broadcast_to(everywhere, (*now.shape, 2)), noise], -1)
 
 
 def _holidays(episodes: Episodes) -> Floats:

@@ -19,12 +19,14 @@ from tapestry_ops.model.labels import Labels, loss_scale
 from tapestry_ops.model.old_seasons import disguise, in_season, old_seasons
 from tapestry_ops.model.scaling import Scaling
 from tapestry_ops.model.settings import LossSettings, Recipe
-from tapestry_ops.nowcast.episodes import Episodes, windows
+from tapestry_ops.nowcast.episodes import Episodes, ceilings, windows
 from tapestry_ops.nowcast.faults import roughen
 from tapestry_ops.nowcast.histories import Histories, Reporting
 
 _ILI_BATCH = 16
 _OLD_EPISODES_PER_EPOCH = 100
+_PIVOT = 0.3
+"""The level that `steepen` leaves alone, as a share of the location's 95th percentile."""
 _VOLUNTARY_FROM = {"flu": date(2024, 5, 1), "covid": date(2024, 5, 1), "rsv": date.min}
 _MANDATORY_FROM = date(2024, 11, 1)
 
@@ -94,22 +96,28 @@ class Learner:
             rows = rng.permutation(len(old.origins))[:_OLD_EPISODES_PER_EPOCH]
             episodes = episodes.with_some_of(old, rows)
             labels = labels.with_some_of(old_labels, rows, recipe.training.old_seasons)
-        inputs = self._rescaled_inputs(roughen(episodes, recipe.histories, rng))
+        if recipe.histories.steepness:
+            episodes, labels = steepen(episodes, labels, self.fold.scale, recipe.histories.steepness, rng)
+        inputs = self.inputs(roughen(episodes, recipe.histories, rng))
         return draw_batches(inputs, labels, recipe, recipe.training, rng)
-
-    def _rescaled_inputs(self, episodes: Episodes) -> Inputs:
-        """The network sees a larger or smaller epidemic, and its forecast is scaled back to be scored."""
-        if not (sd := self.fold.recipe.histories.rescale):
-            return self.inputs(episodes)
-        size = np.exp(sd * self.rng.standard_normal((len(episodes.origins), 1, 1), dtype=np.float32))
-        inputs = self.inputs(episodes.with_values(episodes.values * size[..., None]))
-        inputs.anchors[..., 1] /= size
-        return inputs
 
     def ili_epochs(self) -> Callable[[], Batches]:
         recipe, (episodes, labels) = self.fold.recipe, self.fold.ili
         inputs, settings = self.inputs(episodes), recipe.training.model_copy(update={"batch": _ILI_BATCH})
         return lambda: draw_batches(inputs, labels, recipe, settings, self.rng)
+
+
+def steepen(
+    episodes: Episodes, labels: Labels, scale: Floats, sd: float, rng: np.random.Generator
+) -> tuple[Episodes, Labels]:
+    """Steeper and gentler epidemics than any on record: each episode's log growth times a random factor."""
+    power = np.exp(sd * rng.standard_normal((len(episodes.origins), 1, 1, 1), dtype=np.float32))
+    pivot = _PIVOT * scale[..., None]
+    seen, coming = (
+        np.minimum(pivot * (values / pivot) ** power, ceilings(episodes.signals))
+        for values in (episodes.values, labels.values)
+    )
+    return episodes.with_values(seen), replace(labels, values=coming)
 
 
 def with_labels(episodes: Episodes, labels: Panel) -> Episodes:

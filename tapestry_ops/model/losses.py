@@ -11,9 +11,6 @@ from tapestry_ops.model.network import Network
 from tapestry_ops.model.scaling import to_native
 from tapestry_ops.model.settings import Recipe
 
-_ED_LOG_FLOOR = 0.001
-"""The ED share that plays the part of the 1 in ln(1 + admissions)."""
-
 
 def fair_crps(draws: Tensor, truth: Tensor) -> Tensor:
     """Unbiased for the CRPS of the distribution behind `draws[..., draw]`, from any two or more."""
@@ -40,7 +37,7 @@ def step_loss(network: Network, recipe: Recipe, weights: Tensor, batch: Batches)
     values, labels = predicted[:, :singles], batch.labels[:, :singles]
     loss = (batch.native_weight * score(values, labels)).sum(dim=1)
     if recipe.loss.log or recipe.loss.log_ed:
-        per_unit = torch.where(batch.anchors[:, :singles, 2] > 0, 1.0, 1 / _ED_LOG_FLOOR)
+        per_unit = torch.where(batch.anchors[:, :singles, 2] > 0, 1.0, 1 / recipe.inputs.ed_floor)
         logs = (values * per_unit[..., None]).log1p(), (labels * per_unit).log1p()
         loss = loss + (batch.log_weight * score(*logs)).sum(dim=1)
     if batch.total_weight.shape[1]:

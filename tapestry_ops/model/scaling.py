@@ -13,6 +13,8 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.nowcast.episodes import Episodes
 
 _NO_ANCHOR = 0.01
+_USUAL_COUNT = 0.7
+"""Both in the network's units, where a location's 95th percentile of admissions is 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,12 @@ class Scaling:
     def covariates(self, episodes: Episodes) -> Floats:
         z = (episodes.covariates - self.covariate_centre[..., None]) / self.covariate_spread[..., None]
         return np.asarray(np.sign(z) * np.log1p(np.abs(z)))
+
+    def usual(self, episodes: Episodes, populations: Floats, root: int) -> Floats:
+        """`[location, signal]`: the native value of a middling week."""
+        is_count = np.array([signal.is_count for signal in episodes.signals])
+        counts = (_USUAL_COUNT * self.spread) ** root * populations[:, None] / 1e5
+        return np.where(is_count, counts, 1 / (1 + np.exp(-self.centre)))
 
     def anchors(self, episodes: Episodes, newest: Floats, populations: Floats, root: int) -> Floats:
         """What `to_native` needs, as `[episode, location, signal, 3]`, from the newest observed x."""

@@ -15,7 +15,12 @@ class InputSettings(Section):
     covariates: tuple[Covariate, ...] = ()
     multiscale: bool = False
     growth: bool = False
+    turns: bool = False
     holidays: bool = False
+    ed_floor: float = Field(0.001, ge=0.00001, le=0.01)
+    """The ED share that plays the part of the 1 in ln(1 + admissions), in `growth` and in `loss.log_ed`."""
+    relative: float = Field(0.0, ge=0, le=1)
+    """How far each series is rescaled toward its usual level. At 1 the network sees only its shape."""
 
 
 class NetworkSettings(Section):

@@ -16,6 +16,8 @@ _FLOOR_UNITS = 5
 _LARGEST_STEP = 0.4
 """A larger log revision is a one-off, such as a partial report, and not a habit."""
 _PRIOR_ROUNDS, _PRIOR_CELLS = 2, 5
+_TRUST_IN_ED = 0.5
+"""Late reports always add to a count, but move a share either way, so less of its record is habit."""
 
 
 def expected_revisions(rounds: list[Panel]) -> Floats:
@@ -23,7 +25,8 @@ def expected_revisions(rounds: list[Panel]) -> Floats:
 
     `rounds` holds the newest `AGES + 1` weeks of the signals as known at successive deadlines, oldest first.
     """
-    units = np.array([SIGNALS[name].unit for name in rounds[0].series])
+    signals = [SIGNALS[name] for name in rounds[0].series]
+    units = np.array([signal.unit for signal in signals])
     reports = np.array([panel.values for panel in rounds]) / units
     before, after = reports[:-1, 1:], reports[1:, :-1]
     steps = np.clip(np.log((after + _FLOOR_UNITS) / (before + _FLOOR_UNITS)), -_LARGEST_STEP, _LARGEST_STEP)
@@ -32,9 +35,8 @@ def expected_revisions(rounds: list[Panel]) -> Floats:
     total, weight = (weights * np.nan_to_num(steps)).sum(axis=0), weights.sum(axis=0)
     states = np.array(rounds[0].locations) != US
     overall = total[:, states].sum(axis=1) / (weight[:, states].sum(axis=1) + _PRIOR_CELLS)
-    return np.asarray(
-        np.cumsum((total + _PRIOR_ROUNDS * overall[:, None]) / (weight + _PRIOR_ROUNDS), axis=0)
-    )
+    habits = (total + _PRIOR_ROUNDS * overall[:, None]) / (weight + _PRIOR_ROUNDS)
+    return np.asarray(np.cumsum(habits, axis=0) * [1 if s.is_count else _TRUST_IN_ED for s in signals])
 
 
 def revise(screened: Panel, reported: Panel, revisions: Floats) -> Panel:

@@ -40,6 +40,7 @@ def roughen(episodes: Episodes, settings: HistorySettings, rng: np.random.Genera
         # What a nowcast leaves: heavy-tailed, partly national, smaller for ED, and fading with age.
         count, _, signals, weeks = values.shape
         error = 0.7 * rng.standard_t(4, values.shape[:3]) + 0.4 * rng.standard_normal((count, 1, signals))
+        error -= settings.noise_skew * np.abs(error)
         error *= settings.noise * np.where(is_count, 1, 0.4)
         fading = np.pad([0.2, 0.4, 1], (weeks - 3, 0))
         values = values * np.exp(error[..., None] * fading, dtype=np.float32)

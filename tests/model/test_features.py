@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.model.features import build_inputs, feature_count
+from tapestry_ops.model.fold import Fold, steepen
 from tapestry_ops.model.labels import Labels, loss_scale
 from tapestry_ops.model.scaling import Scaling, to_native
-from tapestry_ops.model.settings import InputSettings, LossSettings
+from tapestry_ops.model.settings import InputSettings, LossSettings, Recipe
 from tests.made_up import POPULATIONS, training_data
 
 DATA = training_data()
@@ -20,16 +21,54 @@ def test_the_input_widths_are_the_published_ones():
     assert [feature_count(recipes[name].inputs, 2) for name in names] == [69, 63, 115, 99]
 
 
-@pytest.mark.parametrize("root", [2, 4])
-def test_a_zero_residual_gives_the_newest_observed_value(root):
+@pytest.mark.parametrize(("root", "relative"), [(2, 0), (4, 0), (4, 0.4), (4, 1)])
+def test_a_zero_residual_gives_the_newest_observed_value(root, relative):
     episodes = DATA.training.episodes(12)
     expected = episodes.values[20:, ..., -2].copy()
     scaling = Scaling.fit(episodes, POPULATIONS, root)
     episodes.values[..., -1] = np.nan
-    anchors = torch.from_numpy(
-        build_inputs(episodes, scaling, POPULATIONS, InputSettings(count_root=root)).anchors
-    )
+    settings = InputSettings(count_root=root, relative=relative)
+    anchors = torch.from_numpy(build_inputs(episodes, scaling, POPULATIONS, settings).anchors)
     np.testing.assert_allclose(to_native(torch.zeros(1), anchors, root)[20:, ..., 0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("relative", [0, 0.4, 1])
+def test_relative_inputs_hide_that_share_of_an_epidemics_size(relative):
+    episodes = DATA.training.episodes(12)
+    scaling, settings = Scaling.fit(episodes, POPULATIONS, 2), InputSettings(relative=relative)
+    small, large = (
+        build_inputs(episodes.with_values(episodes.values * [[size], [1]]), scaling, POPULATIONS, settings)
+        for size in (10_000, 40_000)
+    )
+    np.testing.assert_allclose(
+        large.features[..., :12], 2 ** (1 - relative) * small.features[..., :12], rtol=0.01
+    )
+    np.testing.assert_allclose(large.anchors[..., 0, 1], 4**relative * small.anchors[..., 0, 1], rtol=0.01)
+
+
+def test_turns_show_the_fall_from_the_peak_even_when_the_newest_week_is_missing():
+    episodes = DATA.training.episodes(12, DATA.training.origins[20:40])
+    scaling = Scaling.fit(episodes, POPULATIONS, 2)
+    episodes.values[:, :, 0] = 1e6 * 2.0 ** -np.abs(np.arange(12) - 7)
+    episodes.values[0, :, 0, -1], episodes.values[:, :, 1] = np.nan, np.nan
+    features = build_inputs(episodes, scaling, POPULATIONS, InputSettings(turns=True)).features
+    fall, fall_everywhere, rising = (features[:2, 0, 58 + column] for column in (2, 7, 8))
+    np.testing.assert_allclose([fall, fall_everywhere], np.log([[1 / 8, 1 / 16]] * 2), rtol=0.01)
+    assert (rising == -1).all() and np.isfinite(features).all()
+
+
+def test_a_steepened_episode_has_one_factor_on_all_its_growth_and_on_its_labels():
+    fold = Fold(Recipe(), DATA)
+    before = fold.reporting.final, fold.labels
+    after = steepen(*before, fold.scale, 0.15, np.random.default_rng(0))
+    old, new = (
+        np.log(np.concatenate([episodes.values, labels.values], axis=-1)[20:60]).reshape(40, 12, -1)
+        for episodes, labels in (before, after)
+    )
+    old, new = (np.diff(logs).reshape(40, -1) for logs in (old, new))
+    factors = (old * new).sum(axis=1) / (old * old).sum(axis=1)
+    np.testing.assert_allclose(new, factors[:, None] * old, atol=1e-4)
+    assert np.log(factors).std() == pytest.approx(0.15, rel=0.3)
 
 
 @given(st.lists(st.booleans(), min_size=12, max_size=12))

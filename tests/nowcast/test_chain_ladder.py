@@ -25,6 +25,14 @@ def test_a_steady_shortfall_is_made_good():
     np.testing.assert_array_equal(revised[SIGNALS[1]], report()[SIGNALS[1]])
 
 
+def test_half_of_a_steady_ed_revision_is_expected_again():
+    short = report()
+    short.values[-1, :, 1] *= 0.9
+    np.testing.assert_allclose(
+        expected_revisions([short] * (ROUNDS + 1))[-1, :, 1], -np.log(0.9) / 2, rtol=0.06
+    )
+
+
 def test_each_state_keeps_most_of_its_own_habit():
     late, prompt, _ = np.exp(expected_revisions([report((0.7, 0.95))] * (ROUNDS + 1))[-1, :, 0])
     assert (late, prompt) == pytest.approx((1 / 0.7, 1 / 0.95), rel=0.04)
