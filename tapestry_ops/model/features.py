@@ -25,7 +25,9 @@ def build_inputs(
     episodes: Episodes, scaling: Scaling, populations: Floats, settings: InputSettings
 ) -> Inputs:
     factor = _toward_usual(episodes, scaling, populations, settings)
-    episodes = episodes.with_values(episodes.values * factor[..., None])
+    if settings.relative:  # An ED zero stands for under one unit, and must grow with the rest of its series.
+        least = np.where([[signal.is_count] for signal in episodes.signals], 0, episodes.units / 2)
+        episodes = episodes.with_values(np.maximum(episodes.values, least) * factor[..., None])
     x = scaling.signals(episodes, populations, settings.count_root)
     v = scaling.covariates(episodes)
     newest, age = _newest(x)

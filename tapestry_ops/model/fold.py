@@ -11,7 +11,7 @@ from tapestry_ops.core.arrays import Floats, any_observed
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import ILI, SIGNALS
+from tapestry_ops.core.signals import ILI
 from tapestry_ops.model.batches import Batches, draw_batches
 from tapestry_ops.model.data import TrainingData
 from tapestry_ops.model.features import Inputs, build_inputs
@@ -27,8 +27,6 @@ _ILI_BATCH = 16
 _OLD_EPISODES_PER_EPOCH = 100
 _PIVOT = 0.3
 """The level that `steepen` leaves alone, as a share of the location's 95th percentile."""
-_VOLUNTARY_FROM = {"flu": date(2024, 5, 1), "covid": date(2024, 5, 1), "rsv": date.min}
-_MANDATORY_FROM = date(2024, 11, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +47,6 @@ class Fold:
     @cached_property
     def labels(self) -> Labels:
         truth = self.data.training.signals
-        if self.recipe.training.skip_voluntary:
-            truth = _without_voluntary_reports(truth)
         return Labels.cut(truth, self.reporting.final.origins, self.scale, self.recipe.loss)
 
     @cached_property
@@ -129,13 +125,3 @@ def with_labels(episodes: Episodes, labels: Panel) -> Episodes:
             "The archive holds too few weeks to train on. Add earlier seasons with `tapestry-ops import`."
         )
     return episodes.where(useful)
-
-
-def _without_voluntary_reports(panel: Panel) -> Panel:
-    """While hospitals could choose whether to report, admissions fell and rose with their choices."""
-    values = panel.values.copy()
-    for column, signal in enumerate(SIGNALS[name] for name in panel.series):
-        if signal.is_count:
-            start = _VOLUNTARY_FROM[signal.disease]
-            values[[start <= week < _MANDATORY_FROM for week in panel.weeks], :, column] = np.nan
-    return panel.with_values(values)

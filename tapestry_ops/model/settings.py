@@ -50,7 +50,7 @@ class TrainingSettings(Section):
     ili_steps: int = Field(0, ge=0, le=100_000)
     old_seasons: float = Field(0.0, ge=0, le=10)
     """The weight of the ILI x positivity seasons in the loss, where the modern seasons have 1."""
-    skip_voluntary: bool = False
+    replace_voluntary: bool = False
     averaging: float = Field(0.0, ge=0, lt=1)
     """Keep a moving average of the weights, with this decay per step."""
     weight_decay: float = Field(0.0, ge=0, le=10)

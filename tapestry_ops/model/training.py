@@ -1,7 +1,7 @@
 """Fitting a recipe's seeds as one pack: select an epoch count on hidden weeks, then refit on all weeks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -17,6 +17,7 @@ from tapestry_ops.model.network import Network
 from tapestry_ops.model.pack import Pack
 from tapestry_ops.model.settings import Recipe
 from tapestry_ops.model.validation import Validation
+from tapestry_ops.model.voluntary import replace_voluntary
 from tapestry_ops.nowcast.errors import MIN_DONORS
 from tapestry_ops.nowcast.nowcaster import MIN_PAIRS
 
@@ -33,6 +34,8 @@ def fit_pack(
     recipe: Recipe, data: TrainingData, seeds: Sequence[int], device: str, progress: Progress
 ) -> Iterator[Member]:
     """Yield each member as soon as it is finished."""
+    if recipe.training.replace_voluntary:
+        data = replace(data, training=replace(data.training, final=replace_voluntary(data.training.final)))
     unselected = _Choice(recipe.training.epochs, np.ones((len(data.training.signals.series), 4)))
     choices = dict.fromkeys(seeds, unselected)
     if recipe.training.patience:

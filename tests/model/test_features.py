@@ -46,6 +46,16 @@ def test_relative_inputs_hide_that_share_of_an_epidemics_size(relative):
     np.testing.assert_allclose(large.anchors[..., 0, 1], 4**relative * small.anchors[..., 0, 1], rtol=0.01)
 
 
+def test_a_relative_ed_zero_looks_like_half_a_unit_and_not_like_a_collapse():
+    episodes = DATA.training.episodes(12, DATA.training.origins[20:40])
+    scaling = Scaling.fit(episodes, POPULATIONS, 2)
+    episodes.values[:, :, 1] = [0.0004] * 11 + [0]
+    features = build_inputs(episodes, scaling, POPULATIONS, InputSettings(relative=1)).features
+    np.testing.assert_allclose(
+        (features[0, :, 34] - features[0, :, 35]) * scaling.spread[:, 1], np.log(8), rtol=0.02
+    )
+
+
 def test_turns_show_the_fall_from_the_peak_even_when_the_newest_week_is_missing():
     episodes = DATA.training.episodes(12, DATA.training.origins[20:40])
     scaling = Scaling.fit(episodes, POPULATIONS, 2)

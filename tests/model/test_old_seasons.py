@@ -1,9 +1,6 @@
-from datetime import date
-
 import numpy as np
 
 from tapestry_ops.model.fold import Fold
-from tapestry_ops.model.network import OFFSETS
 from tapestry_ops.model.old_seasons import old_seasons
 from tapestry_ops.model.settings import Recipe
 from tests.made_up import training_data
@@ -22,13 +19,3 @@ def test_the_old_seasons_stand_for_their_stated_weight_in_any_sample():
     _, old = fold.old
     joined = fold.labels.with_some_of(old, np.tile(np.arange(len(old.values)), 2), weight=0.6)
     np.testing.assert_allclose((joined.native_weight * fold.scale[..., None]).sum(), 1.6, rtol=1e-4)
-
-
-def test_voluntary_admissions_are_not_labels_but_ed_still_is():
-    fold = Fold(Recipe(training={"skip_voluntary": True}), training_data())
-    next_week = fold.labels.native_weight[..., OFFSETS.index(1)].sum(axis=1) > 0
-    skipped = [
-        day for day, used in zip(fold.reporting.final.origins, next_week[:, 0], strict=True) if not used
-    ]
-    assert (skipped[0], skipped[-1], len(skipped)) == (date(2024, 4, 27), date(2024, 10, 19), 26)
-    assert next_week[:, 1].all()

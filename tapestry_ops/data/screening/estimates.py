@@ -56,10 +56,10 @@ def estimate(units: Floats, typical: Floats) -> Floats:
     carried = typical + other + carry(departure - other, empty=0)
     weeks_missing = np.arange(len(units))[:, None, None] - last_true(~np.isnan(units))
     trust = _TRUST_PER_WEEK ** np.maximum(weeks_missing - 1, 0)
-    return to_units(carried + (1 - trust) * carry(to_level(_in_proportion(units)) - carried, empty=0))
+    return to_units(carried + (1 - trust) * carry(to_level(in_proportion(units)) - carried, empty=0))
 
 
-def _in_proportion(units: Floats) -> Floats:
+def in_proportion(units: Floats) -> Floats:
     """The other signal, scaled so that the two have the same total over the weeks that hold both."""
     other = (units + _SHARE_OF_MEAN * observed_mean(units, 0))[..., ::-1]
     own, others = (observed_mean(np.where(np.isnan(units + other), np.nan, x), 0) for x in (units, other))
