@@ -57,7 +57,7 @@ def widen_for_doubt(quantiles: Floats, factor: Floats) -> Floats:
     return np.where((quantiles < median) & (factor[..., None] != 1), lower, widen(quantiles, factor))
 
 
-def stretch_tails(quantiles: Floats, amount: float) -> Floats:
+def stretch_tails(quantiles: Floats, amount: float | Floats) -> Floats:
     """On ln(1 + x), move the levels beyond the quartiles away from the median: the outermost by `amount`."""
     factor = 1 + amount * np.maximum(np.abs(LEVELS - 0.5) - 0.25, 0) / 0.24
     logs = np.log1p(quantiles)

@@ -17,6 +17,8 @@ from tapestry_ops.model.member import Member
 from tapestry_ops.nowcast.episodes import Episodes
 
 NOWCAST_WEEKS = 8
+_ED_STRETCH = 0.5
+"""Of an ensemble's `tail_stretch`. The networks are nearer the truth about ED's tails."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +82,10 @@ def combine(
 ) -> Floats:
     members = np.concatenate([recipe.quantiles for recipe in recipes])
     quantiles = mixture(members) if ensemble.combine == "mixture" else average(members)
+    is_count = np.array([signal.is_count for signal in signals])[:, None, None]
     if ensemble.tail_stretch:
         units = np.array([signal.unit for signal in signals])[:, None, None]
-        quantiles = stretch_tails(quantiles / units, ensemble.tail_stretch) * units
+        amount = ensemble.tail_stretch * np.where(is_count, 1, _ED_STRETCH)
+        quantiles = stretch_tails(quantiles / units, amount) * units
     quantiles = widen_for_doubt(quantiles, widening[..., None])
-    is_count = np.array([signal.is_count for signal in signals])[:, None, None]
     return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, 1))

@@ -130,9 +130,10 @@ def test_no_output_depends_on_the_others_and_a_rerun_is_identical(inputs_of):
 
 def test_samples_are_the_members_paths_on_the_submitted_quantiles(inputs_of):
     prediction = predict(inputs_of())
-    prediction.quantiles[0, 1, :, -4:] = 0.4
+    prediction.quantiles[[0, PLACES.index("72")], 1, :, -4:] = 0.4
     made = submission_table(inputs_of(), prediction, ["admissions", "ed", "samples"])
     assert f"California, {ED}: capped quantiles of up to 0.4" in made.notes
+    assert not any("Puerto Rico" in note for note in made.notes), "its ED is not in the file"
     assert grid(made.rows, ED, "sample").max() == 0.25
     for target in (ADMISSIONS, ED):
         samples, quantiles = grid(made.rows, target, "sample"), grid(made.rows, target, "quantile")

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from tapestry_ops.core.locations import LOCATIONS, NAMES
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import KINDS
@@ -18,11 +16,11 @@ def weekly_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output])
     name = outlook.signal.name
     if (layout := Layout.of(outlook, config, name)) is None:
         return
-    yield layout.weekly("quantile", outlook.quantiles, HORIZONS, LEVELS.tolist())
-    highest = outlook.uncapped.max(axis=(1, 2))
-    for place in np.flatnonzero(highest > outlook.caps):
-        location = NAMES[outlook.prediction.locations[place]]
-        yield f"{location}, {name}: capped quantiles of up to {highest[place]:.4g}"
+    yield (rows := layout.weekly("quantile", outlook.quantiles, HORIZONS, LEVELS.tolist()))
+    highest, written = outlook.uncapped.max(axis=(1, 2)), set(rows.location)
+    for code, value, cap in zip(outlook.prediction.locations, highest, outlook.caps, strict=True):
+        if value > cap and code in written:
+            yield f"{NAMES[code]}, {name}: capped quantiles of up to {value:.4g}"
     if "horizon-minus-one" in outputs:
         yield layout.weekly("quantile", outlook.newest_quantiles, [-1], LEVELS.tolist())
         if outlook.revisions is None:
