@@ -16,12 +16,18 @@ from tapestry_ops.core.signals import signals_of
 
 ROUND = ("--date", "2026-01-07")
 SMALL = ("demo", "--seeds", "1")
+TODAY = ("-m", "tapestry_ops")
+WEDNESDAY = (
+    "-c",
+    "import time_machine; time_machine.travel('2026-01-07T18:00-05:00').start();"
+    "from tapestry_ops.cli.main import main; main()",
+)
 
 
-def run(folder, *arguments, label=None, allowed=(0,)):
+def run(folder, *arguments, label=None, allowed=(0,), on=TODAY):
     started = time.perf_counter()
     with (folder / "log.txt").open("w+") as log:
-        call = [sys.executable, "-m", "tapestry_ops", *map(str, arguments)]
+        call = [sys.executable, *on, *map(str, arguments)]
         _, status, usage = os.wait4(subprocess.Popen(call, cwd=folder, stdout=log, stderr=log).pid, 0)
         if os.waitstatus_to_exitcode(status) not in allowed:
             log.seek(0)
@@ -45,6 +51,26 @@ def week(folder, hub):
         run(folder, command, allowed=(0, 1))
 
 
+def live_round(folder):
+    """In the demo's workspace, with its round open and a fork on disk."""
+    run(folder, "train", "demo", *ROUND, label="train, the other 4 members")
+    run(folder, "run", "--fit", "never", label="run, new data", on=WEDNESDAY)
+    run(folder, "run", "--fit", "never", label="run, nothing new", on=WEDNESDAY)
+    run(folder, "schedule", "--once", "--fit", "never", label="schedule --once")
+    metadata = next(folder.glob("submissions/*/model-metadata/*"))
+    metadata.write_text(metadata.read_text().replace("TODO", "filled"))
+    run(folder, "submit", on=WEDNESDAY)
+
+
+def switch(folder):
+    (folder / "ensembles").mkdir()
+    (folder / "ensembles/wider.toml").write_text('extends = "demo"\ntail_stretch = 0.1\n')
+    run(folder, "backtest", "demo", label="backtest, 5 seeds, all seasons")
+    run(folder, "backtest", "wider", label="backtest, a new mixture")
+    run(folder, "compare", "wider", "demo")
+    run(folder, "promote", "wider", "--dry-run", allowed=(0, 1), on=WEDNESDAY)
+
+
 def daily_releases(path, count):
     """Made-up releases of four years each, which revise their newest weeks."""
     rng, weeks = np.random.default_rng(0), pd.date_range("2018-01-06", "2026-01-03", freq="7D")
@@ -60,11 +86,19 @@ def daily_releases(path, count):
 
 def main(data, system2):
     os.environ["TAPESTRY_OFFLINE"] = "1"
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{role}_NAME": "benchmarks", f"GIT_{role}_EMAIL": "benchmarks@example.org"}
     with TemporaryDirectory() as temporary:
         root = Path(temporary)
         print("The demo's simulated hub (150 releases)")
         run(root, "demo", "--out", "demo")
         week(root / "demo", "simulated/hub")
+        subprocess.run(
+            ["git", "clone", "-q", "--bare", root / "demo/simulated/hub", root / "fork"], check=True
+        )
+        os.environ["TAPESTRY_HUBS__FLUSIGHT__FORK"] = str(root / "fork")
+        live_round(root / "demo")
+        switch(root / "demo")
 
         print("The same with 1,500 more releases")
         subprocess.run(
@@ -78,6 +112,8 @@ def main(data, system2):
         )  # In a process of its own, since children inherit this one's peak memory.
         run(root / "demo", "import", root / "many.parquet")
         week(root / "demo", "simulated/hub")
+        live_round(root / "demo")
+        del os.environ["TAPESTRY_HUBS__FLUSIGHT__FORK"]
         if not data:
             return
 
@@ -88,6 +124,7 @@ def main(data, system2):
         run(real, "init", "--team", "Bench", "--hub", root / "hub")
         run(real, "fetch")
         week(real, root / "hub")
+        run(real, "train", "system3", "--date", "2026-10-07", label="train System3, four seasons")
         if system2:
             run(real, "train", "system2", *ROUND, label="train System2, 80 members")
             run(real, "forecast", *ROUND, label="forecast, System2")

@@ -63,6 +63,10 @@ class Bench:
         pack, batches = self.pack(members, **training)
         return seconds(lambda: pack.train(batches), repeats)
 
+    def draw_seconds(self):
+        """The host's share of a member's step, which a GPU does not shorten."""
+        return seconds(self.learner.epoch) / len(self.learner.epoch().cells)
+
     def vmap_seconds(self, members):
         pack, batches = self.pack(members)
         optimiser = torch.optim.Adam([pack.weights], fused=True)
@@ -106,15 +110,17 @@ def report():
         plans = forecaster.plan(forecaster.round_of_week(simulated.last_round)).recipes
     benches = {plan.name: Bench(plan) for plan in plans if plan.recipe.network.head == "sampled"}
     print(f"On {torch.cuda.get_device_name() if DEVICE == 'cuda' else 'one CPU core'}, as speed-ups")
-    print(
-        f"  {'recipe':26}{'ms a member-step':>17}{'128 draws':>11}{'singly':>8}{'vmap':>7}{'whole head':>12}"
-    )
+    ratios = f"{'128 draws':>11}{'singly':>8}{'vmap':>7}{'whole head':>12}"
+    print(f"  {'recipe':26}{'ms a member-step':>17}{'drawing':>9}{ratios}")
     for name, bench in benches.items():
         packed = bench.step_seconds(10) / 10
         research, single = bench.step_seconds(1, repeats=2, **RESEARCH), bench.step_seconds(1)
         head = "" if bench.recipe.network.blocks else f"{bench.head_ratio():.1f}"
         ratios = f"{research / packed:11.0f}{single / packed:8.2f}{bench.vmap_seconds(10) / 10 / packed:7.2f}"
-        print(f"  {name:26}{1000 * packed:17.2f}{ratios}{head:>12}", flush=True)
+        print(
+            f"  {name:26}{1000 * packed:17.2f}{1000 * bench.draw_seconds():9.2f}{ratios}{head:>12}",
+            flush=True,
+        )
     widest, square = benches["A_width256_half_lr"], torch.randn(2048, 2048, device=DEVICE)
     peak, rate = 2 * 2048**3 / seconds(lambda: square @ square), widest.flops(10) / widest.step_seconds(10)
     print(
