@@ -59,9 +59,9 @@ class Bench:
         )
         return Pack(self.network, self.recipe, weights), Batches(*(part[:1].clone() for part in batches))
 
-    def step_seconds(self, members, repeats=8, **training):
+    def step_seconds(self, members, repeats=15, steps=1, **training):
         pack, batches = self.pack(members, **training)
-        return seconds(lambda: pack.train(batches), repeats)
+        return seconds(lambda: [pack.train(batches) for _ in range(steps)], repeats) / steps
 
     def draw_seconds(self):
         """The host's share of a member's step, which a GPU does not shorten."""
@@ -81,7 +81,7 @@ class Bench:
             pack.weights.grad = gradient * (5 / gradient.norm(dim=1, keepdim=True)).clamp(max=1)
             optimiser.step()
 
-        return seconds(step, 8)
+        return seconds(step, 15)
 
     def flops(self, members):
         pack, batches = self.pack(members)
@@ -98,8 +98,8 @@ class Bench:
             torch.randn(1, 416, width, device=DEVICE),
             torch.randn(1, 1, 512, LATENT, device=DEVICE),
         )
-        whole = seconds(lambda: [self.network.decode(w, hidden, z) for z in noise.split(LATENT, dim=2)])
-        return whole / seconds(lambda: decode_in_chunks(self.network, w, hidden, noise))
+        whole = seconds(lambda: [self.network.decode(w, hidden, z) for z in noise.split(LATENT, dim=2)], 15)
+        return whole / seconds(lambda: decode_in_chunks(self.network, w, hidden, noise), 15)
 
 
 def report():
@@ -114,7 +114,9 @@ def report():
     print(f"  {'recipe':26}{'ms a member-step':>17}{'drawing':>9}{ratios}")
     for name, bench in benches.items():
         packed = bench.step_seconds(10) / 10
-        research, single = bench.step_seconds(1, repeats=2, **RESEARCH), bench.step_seconds(1)
+        research = bench.step_seconds(1, repeats=2, **RESEARCH)
+        # Ten steps take as long as the pack's one. The best of shorter runs would be luckier.
+        single = bench.step_seconds(1, steps=10)
         head = "" if bench.recipe.network.blocks else f"{bench.head_ratio():.1f}"
         ratios = f"{research / packed:11.0f}{single / packed:8.2f}{bench.vmap_seconds(10) / 10 / packed:7.2f}"
         print(
