@@ -20,6 +20,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.ensemble.member_file import write_member
 from tapestry_ops.ensemble.plan import RecipePlan
 from tapestry_ops.ensemble.slurm import run_array
+from tapestry_ops.model.fold import OLD_EPISODES_PER_EPOCH
 from tapestry_ops.model.training import fit_pack
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ class Job:
         draws = training.draws if network.head == "sampled" else 1
         layers = 100 + (training.cells or 416) * draws * (1 + 1.6 * network.blocks)
         epochs = min(2 * training.epochs, 130) if training.patience else training.epochs
-        episodes = epochs * len(self.plan.data.training.origins) + 32 * training.ili_steps
+        per_epoch = len(self.plan.data.training.origins) + OLD_EPISODES_PER_EPOCH * bool(training.old_seasons)
+        episodes = epochs * per_epoch + 32 * training.ili_steps
         return len(self.unfitted()) * (1 + episodes * layers * network.width * (network.width + 130) * 1e-10)
 
     def __call__(self, device: str) -> None:

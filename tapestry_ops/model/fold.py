@@ -24,7 +24,7 @@ from tapestry_ops.nowcast.faults import roughen
 from tapestry_ops.nowcast.histories import Histories, Reporting
 
 _ILI_BATCH = 16
-_OLD_EPISODES_PER_EPOCH = 100
+OLD_EPISODES_PER_EPOCH = 100
 _PIVOT = 0.3
 """The level that `steepen` leaves alone, as a share of the location's 95th percentile."""
 
@@ -89,7 +89,7 @@ class Learner:
         episodes, labels = self.histories.draw(rng), self.fold.labels
         if recipe.training.old_seasons:
             old, old_labels = self.fold.old
-            rows = rng.permutation(len(old.origins))[:_OLD_EPISODES_PER_EPOCH]
+            rows = rng.permutation(len(old.origins))[:OLD_EPISODES_PER_EPOCH]
             episodes = episodes.with_some_of(old, rows)
             labels = labels.with_some_of(old_labels, rows, recipe.training.old_seasons)
         if recipe.histories.steepness:
