@@ -46,9 +46,13 @@ def fit(recipe, seeds, device="cpu", data=DATA):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", PINNED)
 def test_a_packs_member_matches_the_same_seed_alone(name, device):
+    """Pack-mates change nothing. A pack's size changes rounding, which can swap two nearly equal draws."""
     recipe = shrunk(PINNED[name])
-    pack, alone = fit(recipe, [1, 2], device), fit(recipe, [2])
-    np.testing.assert_allclose(pack[2].weights, alone[2].weights, atol=1e-5 if device == "cpu" else 2e-3)
+    pack, alone = fit(recipe, [1, 2], device), fit(recipe, [2])[2].weights
+    with_another = fit(recipe, [3, 2], device)[2].weights
+    np.testing.assert_allclose(pack[2].weights, with_another, rtol=0, atol=0 if device == "cpu" else 2e-3)
+    start = fit(shrunk(PINNED[name], rate=1e-12), [2])[2].weights
+    assert np.linalg.norm(pack[2].weights - alone) < 0.02 * np.linalg.norm(alone - start)
     assert np.abs(pack[1].weights - pack[2].weights).max() > 0.1
 
 
