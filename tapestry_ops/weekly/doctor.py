@@ -104,9 +104,8 @@ class Doctor:
         if (cutoff := forecaster.evidence.fit_for(round_.reference_date, "prospective").cutoff) > now:
             return "skipped", f"It will be fitted on the data of {cutoff:%Y-%m-%d}."
         if seconds := forecaster.seconds_to_train(round_):
-            cost = (
-                f"{model.ensemble.name} needs a fit of about {seconds / 60:.0f} minutes on this node's CPUs"
-            )
+            minutes = max(round(seconds / 60), 1)
+            cost = f"{model.ensemble.name} needs a fit of about {minutes} min on this node's CPUs"
             if ends_in_time(seconds, now, round_.deadline):
                 return "warn", f"{cost}, which the next `run` starts."
             return (
