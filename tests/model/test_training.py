@@ -9,6 +9,7 @@ from tapestry_ops.model.batches import draw_batches, stack
 from tapestry_ops.model.fold import Fold, Learner
 from tapestry_ops.model.losses import fair_crps, quantile_loss, step_loss
 from tapestry_ops.model.network import Network
+from tapestry_ops.model.pack import Pack
 from tapestry_ops.model.settings import Recipe
 from tapestry_ops.model.training import fit_pack
 from tapestry_ops.model.validation import Validation
@@ -54,6 +55,16 @@ def test_a_packs_member_matches_the_same_seed_alone(name, device):
     start = fit(shrunk(PINNED[name], rate=1e-12), [2])[2].weights
     assert np.linalg.norm(pack[2].weights - alone) < 0.02 * np.linalg.norm(alone - start)
     assert np.abs(pack[1].weights - pack[2].weights).max() > 0.1
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_a_step_reads_nothing_back_from_its_device(name):
+    """A CUDA graph could not hold one that did. Meta tensors have no values, so any such read fails."""
+    recipe = shrunk(PINNED[name])
+    learner, network = Learner(Fold(recipe, DATA), 1), Network(recipe, LOCATIONS, 2, "meta")
+    pack = Pack(network, recipe, torch.tensor(network.initialise(learner.start_rng), device="meta")[None])
+    pack.train(stack([learner.epoch()], "meta"), steps=2)
+    assert pack.fitted.is_meta
 
 
 def test_members_stop_and_are_clipped_on_their_own():
