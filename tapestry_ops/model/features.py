@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats, observed_max, observed_mean
-from tapestry_ops.core.locations import NEIGHBOURS, US
+from tapestry_ops.core.locations import US
+from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.model.scaling import Scaling
 from tapestry_ops.model.settings import InputSettings
 from tapestry_ops.nowcast.episodes import Episodes
@@ -24,10 +25,7 @@ class Inputs:
 def build_inputs(
     episodes: Episodes, scaling: Scaling, populations: Floats, settings: InputSettings
 ) -> Inputs:
-    factor = _toward_usual(episodes, scaling, populations, settings)
-    if settings.relative:  # An ED zero stands for under one unit, and must grow with the rest of its series.
-        least = np.where([[signal.is_count] for signal in episodes.signals], 0, episodes.units / 2)
-        episodes = episodes.with_values(np.maximum(episodes.values, least) * factor[..., None])
+    episodes, factor = _toward_usual(episodes, scaling, populations, settings)
     x = scaling.signals(episodes, populations, settings.count_root)
     v = scaling.covariates(episodes)
     newest, age = _newest(x)
@@ -69,16 +67,19 @@ def feature_count(settings: InputSettings, signals: int) -> int:
 
 def _toward_usual(
     episodes: Episodes, scaling: Scaling, populations: Floats, settings: InputSettings
-) -> Floats:
-    """`[episode, location, signal]`: the factor by which a series is shown. Its forecast is scaled back.
+) -> tuple[Episodes, Floats | float]:
+    """The episodes as shown, and each series' factor as `[episode, location, signal]`, to scale back by.
 
     A network that sees true heights takes those of past peaks for a law.
     """
     if not settings.relative:
-        return np.ones(episodes.values.shape[:3], dtype=np.float32)
+        return episodes, 1
     usual, cushion = scaling.usual(episodes, populations, settings.count_root), 2 * episodes.units[:, 0]
     ratio = (usual + cushion) / (observed_mean(episodes.values, -1, empty=0) + cushion)
-    return np.asarray(np.minimum(ratio**settings.relative, _LARGEST_FACTOR), dtype=np.float32)
+    factor = np.minimum(ratio**settings.relative, _LARGEST_FACTOR).astype(np.float32)
+    # An ED zero stands for under one unit, and must grow with the rest of its series.
+    least = np.where(episodes.is_count[:, None], 0, episodes.units / 2)
+    return episodes.with_values(np.maximum(episodes.values, least) * factor[..., None]), factor
 
 
 def _newest(series: Floats) -> tuple[Floats, Floats]:
@@ -95,8 +96,9 @@ def _dynamics(x: Floats, age: Floats) -> Floats:
 
 
 def _log_level(episodes: Episodes, populations: Floats, ed_floor: float) -> Floats:
-    is_count = np.array([signal.is_count for signal in episodes.signals])
-    floor = np.where(is_count, np.maximum(2e-6 * populations[:, None], 2), ed_floor).astype(np.float32)
+    floor = np.where(episodes.is_count, np.maximum(2e-6 * populations[:, None], 2), ed_floor).astype(
+        np.float32
+    )
     return np.asarray(np.log1p(episodes.values / floor[..., None]))
 
 
@@ -120,7 +122,7 @@ def _turns(level: Floats, locations: tuple[str, ...]) -> Floats:
     own = np.nan_to_num(
         np.stack([2 * growth, now - level[..., -5], fall, 3 * (now - observed_mean(level[..., -3:], -1))], -1)
     )
-    is_near = np.array([[other in NEIGHBOURS[code] for other in locations] for code in locations], np.float32)
+    is_near = is_neighbour(locations).astype(np.float32)
     shares = is_near / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
     near = (shares @ own[..., :3].reshape(*own.shape[:2], -1)).reshape(*now.shape, 3)
     everywhere = np.stack([own[..., 2], np.where(growth > 0, 1, -1)], -1).mean(axis=1, keepdims=True)

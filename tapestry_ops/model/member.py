@@ -59,7 +59,7 @@ class Member:
                 outputs[0] if len(outputs) == 1 else mixture(np.array(outputs), points=2048),
             )
         quantiles = widen(np.maximum.accumulate(quantiles, axis=-1, dtype=np.float64), self.spread)
-        is_count = np.array([signal.is_count for signal in reported.signals])[:, None, None]
+        is_count = reported.is_count[:, None, None]
         return MemberForecast(np.where(is_count, round_half_up(quantiles), quantiles), paths, corrected)
 
 

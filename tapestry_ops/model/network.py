@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import layer_norm, silu, softplus
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.locations import NEIGHBOURS
+from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.model.features import feature_count, features_per_signal
 from tapestry_ops.model.settings import Recipe
@@ -42,8 +42,7 @@ class Network:
     def __init__(self, recipe: Recipe, locations: Sequence[str], signals: int, device: str = "cpu"):
         self.settings, self._inputs, self._signals = recipe.network, recipe.inputs, signals
         self._parameters = list(self._layout())
-        nearest = [[other in NEIGHBOURS[code] for other in locations] for code in locations]
-        self._nearest = torch.tensor(nearest, dtype=torch.float32, device=device)
+        self._nearest = torch.tensor(is_neighbour(tuple(locations)), dtype=torch.float32, device=device)
         self._lead = torch.tensor(OFFSETS, dtype=torch.float32, device=device)[:, None] / 4
         level = torch.arange(len(LEVELS), device=device)
         above = (level[:, None] > MEDIAN) & (level[:, None] <= level)

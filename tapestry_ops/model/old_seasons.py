@@ -9,7 +9,8 @@ from datetime import date
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.locations import NEIGHBOURS, US
+from tapestry_ops.core.locations import US
+from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS
 from tapestry_ops.core.weeks import season_position
@@ -44,9 +45,7 @@ def disguise(history: Panel, modern: Panel) -> Panel:
 
 
 def _smoothed(positivity: Floats, locations: tuple[str, ...]) -> Floats:
-    is_near = np.array(
-        [[other in (*NEIGHBOURS[code], US) for code in locations] for other in locations], float
-    )
+    is_near = (is_neighbour(locations) | (np.array(locations) == US)).T.astype(float, order="C")
     count = ~np.isnan(positivity) @ is_near
     regional = np.nan_to_num(positivity) @ is_near / np.where(count > 0, count, np.nan)
     own = np.where(np.isnan(positivity), regional, positivity)

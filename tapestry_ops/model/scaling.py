@@ -30,11 +30,10 @@ class Scaling:
     def fit(cls, episodes: Episodes, populations: Floats, root: int) -> Self:
         """Each week counts once, as the newest of its episode."""
         values, covariates = transform(episodes, populations, root)[..., -1], episodes.covariates[..., -2]
-        is_count = np.array([signal.is_count for signal in episodes.signals])
         return cls(
-            centre=np.where(is_count, 0, by_location(values, np.mean)),
+            centre=np.where(episodes.is_count, 0, by_location(values, np.mean)),
             spread=np.where(
-                is_count,
+                episodes.is_count,
                 np.maximum(by_location(values, percentile_95), 0.001),
                 np.maximum(by_location(values, np.std), 0.1),
             ),
@@ -51,20 +50,18 @@ class Scaling:
 
     def usual(self, episodes: Episodes, populations: Floats, root: int) -> Floats:
         """`[location, signal]`: the native value of a middling week."""
-        is_count = np.array([signal.is_count for signal in episodes.signals])
         counts = (_USUAL_COUNT * self.spread) ** root * populations[:, None] / 1e5
-        return np.where(is_count, counts, 1 / (1 + np.exp(-self.centre)))
+        return np.where(episodes.is_count, counts, 1 / (1 + np.exp(-self.centre)))
 
     def anchors(self, episodes: Episodes, newest: Floats, populations: Floats, root: int) -> Floats:
         """What `to_native` needs, as `[episode, location, signal, 3]`, from the newest observed x."""
         anchor = np.where(np.isnan(newest), _NO_ANCHOR, newest)
-        is_count = np.array([signal.is_count for signal in episodes.signals])
         positive = np.maximum(anchor, 0.001)
         start = np.where(
-            is_count, positive + np.log(-np.expm1(-positive)), anchor * self.spread + self.centre
+            episodes.is_count, positive + np.log(-np.expm1(-positive)), anchor * self.spread + self.centre
         )
-        size = np.where(is_count, self.spread**root * populations[:, None] / 1e5, 1)
-        return np.stack(np.broadcast_arrays(start, size, is_count), axis=-1, dtype=np.float32)
+        size = np.where(episodes.is_count, self.spread**root * populations[:, None] / 1e5, 1)
+        return np.stack(np.broadcast_arrays(start, size, episodes.is_count), axis=-1, dtype=np.float32)
 
 
 def to_native(residuals: Tensor, anchors: Tensor, root: int) -> Tensor:

@@ -20,9 +20,8 @@ def replace_voluntary(panel: Panel) -> Panel:
 
     A history with no mandatory week has nothing better to offer, and is left alone.
     """
-    signals = [SIGNALS[name] for name in panel.series[: ED + 1]]
-    weeks = np.array(panel.weeks)
-    is_voluntary = (_VOLUNTARY_FROM[signals[0].disease] <= weeks) & (weeks < _MANDATORY_FROM)
+    weeks, disease = np.array(panel.weeks), SIGNALS[panel.series[ADMISSIONS]].disease
+    is_voluntary = (_VOLUNTARY_FROM[disease] <= weeks) & (weeks < _MANDATORY_FROM)
     values = panel.values.copy()
     values[is_voluntary, :, ADMISSIONS] = np.nan
     if np.isnan(values[..., ADMISSIONS]).all():

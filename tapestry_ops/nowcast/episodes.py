@@ -37,6 +37,10 @@ class Episodes:
         return int(self.values.shape[-1])
 
     @property
+    def is_count(self) -> Bools:
+        return np.array([signal.is_count for signal in self.signals])
+
+    @property
     def units(self) -> Floats:
         """Each signal's smallest reported step, as `[signal, 1]`."""
         return np.array([[signal.unit] for signal in self.signals], dtype=np.float32)

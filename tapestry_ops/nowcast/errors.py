@@ -32,8 +32,7 @@ class ErrorSource:
         self._own = _describe(episodes, vintages)
         final = donors.episodes(episodes.lookback)
         recent = any_observed(donors.as_reported(final).values[..., -4:], axis=(1, 3))
-        is_count = np.array([signal.is_count for signal in episodes.signals])
-        qualifies = recent[:, is_count].sum(axis=1) > 0
+        qualifies = recent[:, episodes.is_count].sum(axis=1) > 0
         wanted = np.array([signal.kind in settings.signals for signal in episodes.signals])
         self.active: Bools = wanted & (recent[qualifies].sum(axis=0) >= MIN_DONORS)
         """Per signal: whether it is given errors, which takes enough donors."""
@@ -42,7 +41,9 @@ class ErrorSource:
         lenders = _describe(final.where(qualifies), donors)
         reported = donors.as_reported(lenders.episodes).values
         self._errors = np.log((reported + lenders.floor) / (lenders.episodes.values + lenders.floor))
-        self._unreported = np.isnan(reported) & ~np.isnan(lenders.episodes.values) & is_count[:, None]
+        self._unreported = (
+            np.isnan(reported) & ~np.isnan(lenders.episodes.values) & episodes.is_count[:, None]
+        )
         self._nearest, self._cumulative = _match(self._own, lenders, settings.synchronised)
         self._fill: Floats | float = self._nearest_errors() if settings.synchronised else 0.0
 

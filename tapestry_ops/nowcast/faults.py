@@ -35,19 +35,18 @@ def roughen(episodes: Episodes, settings: HistorySettings, rng: np.random.Genera
     values = episodes.values
     if settings.masking_chance:
         values = mask_at_random(values, settings.masking_chance, rng)
-    is_count = np.array([signal.is_count for signal in episodes.signals])
     if settings.noise:
         # What a nowcast leaves: heavy-tailed, partly national, smaller for ED, and fading with age.
         count, _, signals, weeks = values.shape
         error = 0.7 * rng.standard_t(4, values.shape[:3]) + 0.4 * rng.standard_normal((count, 1, signals))
         error -= settings.noise_skew * np.abs(error)
-        error *= settings.noise * np.where(is_count, 1, 0.4)
+        error *= settings.noise * np.where(episodes.is_count, 1, 0.4)
         fading = np.pad([0.2, 0.4, 1], (weeks - 3, 0))
         values = values * np.exp(error[..., None] * fading, dtype=np.float32)
     if settings.late_ed_chance:
         is_late = rng.random((len(values), 1, 1)) < settings.late_ed_chance
         values = values.copy()
-        values[..., -1] = np.where(is_late & ~is_count, np.nan, values[..., -1])
+        values[..., -1] = np.where(is_late & ~episodes.is_count, np.nan, values[..., -1])
     if settings.calendar_shift_chance:
         is_moved = rng.random(len(values)) < settings.calendar_shift_chance
         shifts = (is_moved * rng.normal(0, _SHIFT_SD_WEEKS, len(values))).round().tolist()

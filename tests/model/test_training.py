@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pytest
 import scoringrules
@@ -65,6 +67,15 @@ def test_a_step_reads_nothing_back_from_its_device(name):
     pack = Pack(network, recipe, torch.tensor(network.initialise(learner.start_rng), device="meta")[None])
     pack.train(stack([learner.epoch()], "meta"), steps=2)
     assert pack.fitted.is_meta
+
+
+@pytest.mark.parametrize("replaced", [True, False])
+def test_voluntary_admissions_reach_a_fit_unless_the_recipe_replaces_them(replaced):
+    changed = training_data()
+    final = changed.training.final
+    final.values[final.index(date(2024, 6, 1)) : final.index(date(2024, 10, 5)), :, 0] /= 20
+    recipe = shrunk(PINNED["system3/quantile"], replace_voluntary=replaced)
+    assert np.array_equal(fit(recipe, [1])[1].weights, fit(recipe, [1], data=changed)[1].weights) == replaced
 
 
 def test_members_stop_and_are_clipped_on_their_own():

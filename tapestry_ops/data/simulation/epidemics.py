@@ -6,7 +6,8 @@ from datetime import date
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.locations import LOCATIONS, NEIGHBOURS, PUERTO_RICO, US, location_code
+from tapestry_ops.core.locations import LOCATIONS, PUERTO_RICO, US, location_code
+from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import Disease, signals_of
 from tapestry_ops.core.weeks import WEEK, season_start, weeks_between
@@ -97,7 +98,7 @@ def admission_rates(disease: Disease, seasons: range, rng: np.random.Generator) 
 
 def regional_noise(draws: int, rng: np.random.Generator) -> Floats:
     """Standard normal `[draw, place]`, alike between neighbours."""
-    near = np.array([[other in (code, *NEIGHBOURS[code]) for other in PLACES] for code in PLACES], float)
+    near = is_neighbour(PLACES) + np.eye(len(PLACES))
     mixing = near @ near
     mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
     return np.asarray(rng.standard_normal((draws, len(PLACES))) @ mixing.T)
