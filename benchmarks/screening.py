@@ -19,8 +19,8 @@ from tapestry_ops.core.weeks import WEEK, season_name, season_of, usual_deadline
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.history import History
 from tapestry_ops.data.hub_feed import fetch_hub
-from tapestry_ops.data.screening import drop_false_zeros, screen
 from tapestry_ops.hub.repository import HubRepository
+from tapestry_ops.prepare.screening import drop_false_zeros, screen
 
 WEEKS = weeks_between(date(2023, 10, 7), date(2026, 5, 23))
 

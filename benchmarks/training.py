@@ -13,17 +13,17 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from tapestry_ops.demo.run import create_demo_workspace
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.fitting import WORKER_ENVIRONMENT, pick_device
 from tapestry_ops.ensemble.spec import load_ensemble
-from tapestry_ops.model.batches import Batches, draw_batches, stack
-from tapestry_ops.model.fold import Fold, Learner
-from tapestry_ops.model.losses import step_loss
-from tapestry_ops.model.member import decode_in_chunks
-from tapestry_ops.model.network import LATENT, Network
-from tapestry_ops.model.pack import Pack
-from tapestry_ops.weekly.demo import create_demo_workspace
+from tapestry_ops.members.neural.batches import Batches, draw_batches, stack
+from tapestry_ops.members.neural.fold import Fold, Learner
+from tapestry_ops.members.neural.losses import step_loss
+from tapestry_ops.members.neural.member import decode_in_chunks
+from tapestry_ops.members.neural.network import LATENT, Network
+from tapestry_ops.members.neural.pack import Pack
 from tapestry_ops.workspace.fetch import fetch
-from tapestry_ops.workspace.forecaster import Forecaster
 
 DEVICE = pick_device("auto")
 RESEARCH = {"draws": 128, "shared_noise": True, "cells": 0}

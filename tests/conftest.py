@@ -59,9 +59,9 @@ nowcaster = { pairs = "real", weeks = 1 }
 
 @pytest.fixture(scope="session")
 def _prepared(tmp_path_factory):
-    from tapestry_ops.weekly.demo import create_demo_workspace
+    from tapestry_ops.demo.run import create_demo_workspace
+    from tapestry_ops.engine.forecaster import Forecaster
     from tapestry_ops.workspace.fetch import fetch
-    from tapestry_ops.workspace.forecaster import Forecaster
     from tapestry_ops.workspace.models import find_ensemble
     from tapestry_ops.workspace.workspace import Workspace
 

@@ -7,9 +7,9 @@ import numpy as np
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import season_of, season_start, weeks_between
-from tapestry_ops.model.data import TrainingData
-from tapestry_ops.nowcast.episodes import windows
-from tapestry_ops.nowcast.vintages import REPORTED_WEEKS, Vintages
+from tapestry_ops.members.neural.data import TrainingData
+from tapestry_ops.members.neural.reporting.episodes import windows
+from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS, Vintages
 
 LOCATIONS = ("01", "13", "28", "47", "56", "US")
 POPULATIONS = np.array([5e6, 1.1e7, 3e6, 7e6, 6e5, 3.4e8], dtype=np.float32)

@@ -17,15 +17,16 @@ from tapestry_ops.backtest.scores import Headline, mean_of, summarise
 from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
 from tapestry_ops.core.signals import KINDS, SIGNALS
 from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.evidence import Evidence
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.rounds import all_rounds
-from tapestry_ops.model.settings import Recipe
-from tapestry_ops.nowcast.episodes import Episodes
-from tapestry_ops.nowcast.errors import ErrorSource
-from tapestry_ops.nowcast.settings import ErrorSettings
-from tapestry_ops.nowcast.vintages import REPORTED_WEEKS
-from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
+from tapestry_ops.members.neural.reporting.episodes import Episodes
+from tapestry_ops.members.neural.reporting.errors import ErrorSource
+from tapestry_ops.members.neural.reporting.settings import ErrorSettings
+from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS
+from tapestry_ops.members.neural.settings import Recipe
 
 log = logging.getLogger(__name__)
 

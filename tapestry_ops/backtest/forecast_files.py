@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from tapestry_ops.backtest.cache import content_key
 from tapestry_ops.backtest.results import FORECASTS, SCORES
 from tapestry_ops.core.files import sha256, write_text
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.hub.submission import write_submission
-from tapestry_ops.workspace.forecaster import RoundInputs
-from tapestry_ops.workspace.outputs import Table
+from tapestry_ops.outputs.table import Table
 
 _INDEX = TypeAdapter(dict[str, str])
 

@@ -19,12 +19,12 @@ from tapestry_ops.core.locations import STATES_AND_US, location_code
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.quantiles import LEVELS, quantiles_of, wis
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_name, season_of, season_start, weeks_between
-from tapestry_ops.ensemble.targets import peaks, rate_change
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.populations import read_populations
 from tapestry_ops.hub.repository import FLU_ADMISSIONS, HubRepository
 from tapestry_ops.hub.rounds import all_rounds
 from tapestry_ops.hub.submission import read_submission
+from tapestry_ops.outputs import peaks, rate_change
 
 _TARGETS = (rate_change.TARGET, peaks.SIZE_TARGET, peaks.WEEK_TARGET)
 _FIRST_WHOLE_SEASON = 2022

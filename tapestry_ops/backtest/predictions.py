@@ -10,10 +10,11 @@ from functools import partial
 from tapestry_ops.backtest.cache import Cache, content_key
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.signals import signals_of
+from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.manifest import Manifest
 from tapestry_ops.ensemble.plan import RecipePlan
 from tapestry_ops.ensemble.prediction import Prediction, RecipeForecast, combine, forecast_recipe
-from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
 
 
 @dataclass(frozen=True, eq=False)

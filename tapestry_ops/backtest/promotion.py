@@ -10,9 +10,9 @@ from tapestry_ops.backtest.summary import describe_differences
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.rounds import all_rounds
-from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.models import Model, ensemble_of, models_of
 from tapestry_ops.workspace.promotions import Switch, read_switches, record, standing
 from tapestry_ops.workspace.workspace import Hub, Workspace

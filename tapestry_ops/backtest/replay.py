@@ -12,14 +12,14 @@ from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import KINDS
+from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.manifest import Manifest
 from tapestry_ops.ensemble.plan import Plan
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.repository import TASKS
 from tapestry_ops.hub.rounds import Round
-from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
-from tapestry_ops.workspace.outputs import Table, submission_table
-from tapestry_ops.workspace.outputs.table import NEED_PATHS
+from tapestry_ops.outputs.table import NEED_PATHS, Table, submission_table
 from tapestry_ops.workspace.settings import Output
 
 log = logging.getLogger(__name__)

@@ -24,9 +24,9 @@ from tapestry_ops.backtest.verification import verify
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import season_name, season_of
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.evidence import Protocol
 from tapestry_ops.ensemble.spec import MODEL_VERSION, Ensemble
-from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.models import hub_for, trial_model
 from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
 from tapestry_ops.workspace.workspace import Workspace

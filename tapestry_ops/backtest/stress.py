@@ -15,8 +15,9 @@ from tapestry_ops.core.locations import STATES, US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import KINDS, Kind, Signal
 from tapestry_ops.core.weeks import WEEK
-from tapestry_ops.nowcast.vintages import REPORTED_WEEKS
-from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
+from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.ensemble.inputs import RoundInputs
+from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Feeds, the archive of releases, as-of views and screening."""
+"""Feeds, the archive of releases, and as-of views."""

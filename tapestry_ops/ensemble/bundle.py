@@ -13,10 +13,10 @@ from tapestry_ops.core.files import sha256, write_text
 from tapestry_ops.core.weeks import season_name
 from tapestry_ops.ensemble.fitting import Compute, Job, run_jobs
 from tapestry_ops.ensemble.manifest import Manifest, MemberEntry, ReleaseEntry
-from tapestry_ops.ensemble.member_file import damaged, read_member
 from tapestry_ops.ensemble.plan import Plan
 from tapestry_ops.ensemble.spec import MODEL_VERSION, Ensemble, digest_of
-from tapestry_ops.model.member import Member
+from tapestry_ops.members.neural.member import Member
+from tapestry_ops.members.neural.member_file import damaged, read_member
 
 _LIBRARIES = ("tapestry-ops", "torch", "numpy", "scikit-learn")
 

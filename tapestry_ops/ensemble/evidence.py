@@ -22,13 +22,13 @@ from tapestry_ops.core.weeks import (
 )
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.release import ReleaseInfo
-from tapestry_ops.data.screening import drop_false_zeros
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.ensemble.targets.precedents import Precedents
-from tapestry_ops.model.data import TrainingData
-from tapestry_ops.model.settings import Recipe
-from tapestry_ops.nowcast.chain_ladder import AGES, ROUNDS, expected_revisions
-from tapestry_ops.nowcast.vintages import REPORTED_WEEKS, Vintages
+from tapestry_ops.members.neural.data import TrainingData
+from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS, Vintages
+from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.prepare.chain_ladder import AGES, ROUNDS, expected_revisions
+from tapestry_ops.prepare.precedents import Precedents
+from tapestry_ops.prepare.screening import drop_false_zeros
 
 Protocol = Literal["prospective", "published"]
 

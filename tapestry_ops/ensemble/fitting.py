@@ -17,11 +17,11 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.ensemble.member_file import write_member
 from tapestry_ops.ensemble.plan import RecipePlan
 from tapestry_ops.ensemble.slurm import run_array
-from tapestry_ops.model.fold import OLD_EPISODES_PER_EPOCH
-from tapestry_ops.model.training import fit_pack
+from tapestry_ops.members.neural.fold import OLD_EPISODES_PER_EPOCH
+from tapestry_ops.members.neural.member_file import write_member
+from tapestry_ops.members.neural.training import fit_pack
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.ensemble.evidence import Evidence, Fit
 from tapestry_ops.ensemble.spec import Ensemble, digest_of
-from tapestry_ops.model.data import TrainingData
-from tapestry_ops.model.settings import Recipe
+from tapestry_ops.members.neural.data import TrainingData
+from tapestry_ops.members.neural.settings import Recipe
 
 
 @dataclass(frozen=True, eq=False)

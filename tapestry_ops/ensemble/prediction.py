@@ -13,8 +13,8 @@ from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch
 from tapestry_ops.core.signals import SIGNALS, Signal
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.model.member import Member
-from tapestry_ops.nowcast.episodes import Episodes
+from tapestry_ops.members.neural.member import Member
+from tapestry_ops.members.neural.reporting.episodes import Episodes
 
 NOWCAST_WEEKS = 8
 _ED_STRETCH = 0.5

@@ -13,8 +13,8 @@ from pydantic import Field, StringConstraints, ValidationError, model_validator
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
 from tapestry_ops.core.signals import COVARIATES, Covariate, Disease
-from tapestry_ops.model.settings import Recipe
-from tapestry_ops.nowcast.settings import Section
+from tapestry_ops.members.neural.reporting.settings import Section
+from tapestry_ops.members.neural.settings import Recipe
 
 MODEL_VERSION = 1
 """Raise this when a code change alters what a recipe fits. It retires cached fits and backtests."""

@@ -12,7 +12,7 @@ from tapestry_ops.backtest.grid import quantiles_in
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.core.signals import Signal
-from tapestry_ops.ensemble.targets import peaks, rate_change
+from tapestry_ops.outputs import peaks, rate_change
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest, interval
 from tapestry_ops.report.findings import Finding
 from tapestry_ops.report.signal_view import AHEAD, PAST, PLACES, SHOWN, SignalView

@@ -13,10 +13,10 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.locations import NAMES, US
 from tapestry_ops.core.quantiles import MEDIAN
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.report.charts import interval
 from tapestry_ops.report.signal_view import PLACES, SignalView
 from tapestry_ops.report.words import amount, noun, span
-from tapestry_ops.workspace.forecaster import RoundInputs
 from tapestry_ops.workspace.provenance import Provenance
 
 Level = Literal["stop", "look", "note"]

@@ -6,6 +6,8 @@ from pathlib import Path
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK, season_name, season_of
+from tapestry_ops.engine.forecast import Written
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.report.cards import cards_of
@@ -13,8 +15,6 @@ from tapestry_ops.report.findings import findings_of
 from tapestry_ops.report.pages import write_page
 from tapestry_ops.report.signal_view import view_of
 from tapestry_ops.report.track_record import track_record
-from tapestry_ops.workspace.forecast import Written
-from tapestry_ops.workspace.forecaster import RoundInputs
 from tapestry_ops.workspace.models import Model
 from tapestry_ops.workspace.workspace import Hub, Workspace
 

@@ -14,8 +14,8 @@ from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of, season_start
 from tapestry_ops.data.history import History
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.prediction import NOWCAST_WEEKS, Prediction
-from tapestry_ops.workspace.forecaster import RoundInputs
 
 PLACES = (US, *(code for code in LOCATIONS if code != US))
 PAST = np.arange(-12, 0)

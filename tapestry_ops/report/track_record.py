@@ -13,8 +13,8 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
 from tapestry_ops.data.history import History
-from tapestry_ops.data.screening import drop_false_zeros
 from tapestry_ops.ensemble.evidence import CONTEXT_WEEKS
+from tapestry_ops.prepare.screening import drop_false_zeros
 from tapestry_ops.report.score_charts import Row, score_rows
 from tapestry_ops.workspace.workspace import Hub
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.git import is_remote
 from tapestry_ops.hub.rounds import Round, all_rounds
@@ -18,7 +19,6 @@ from tapestry_ops.weekly.records import RoundState
 from tapestry_ops.weekly.seasons import no_round_open, winter_alarm
 from tapestry_ops.weekly.submit import send
 from tapestry_ops.workspace.fetch import fetch
-from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.quantiles import LEVELS, round_half_up, widen
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import HORIZONS
-from tapestry_ops.data.screening import Screened
-from tapestry_ops.data.screening.estimates import ADMISSIONS, ED, carry, observed_median
 from tapestry_ops.ensemble.prediction import Prediction
+from tapestry_ops.prepare.screening import Screened
+from tapestry_ops.prepare.screening.estimates import ADMISSIONS, ED, carry, observed_median
 
 _LONGEST_STEP = 26
 _ROOT = 4

@@ -16,6 +16,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.data.feeds.live import SIGNAL_FEEDS, CdcFeed
 from tapestry_ops.data.feeds.socrata import DataSet
 from tapestry_ops.data.feeds.web import Client
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.fitting import pick_device
 from tapestry_ops.hub.git import Git, GitError, is_remote
 from tapestry_ops.hub.rounds import next_round
@@ -26,7 +27,6 @@ from tapestry_ops.weekly.fits import ends_in_time
 from tapestry_ops.weekly.github import gh
 from tapestry_ops.weekly.records import eastern
 from tapestry_ops.weekly.seasons import winter_alarm
-from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
 from tapestry_ops.workspace.workspace import Hub, Workspace
 

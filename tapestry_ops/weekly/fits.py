@@ -4,9 +4,9 @@ import logging
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.faults import explain
-from tapestry_ops.workspace.forecaster import Forecaster
 
 log = logging.getLogger(__name__)
 

@@ -16,18 +16,19 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.core.signals import KINDS, SIGNALS
-from tapestry_ops.data.corrections import Corrections
-from tapestry_ops.data.screening.estimates import carry, to_level
+from tapestry_ops.engine.forecast import Written, write_forecast
+from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.manifest import Manifest
 from tapestry_ops.ensemble.prediction import Prediction
+from tapestry_ops.prepare.corrections import Corrections
+from tapestry_ops.prepare.screening.estimates import carry, to_level
 from tapestry_ops.weekly.baseline import baseline
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
 from tapestry_ops.weekly.records import Stage, eastern
 from tapestry_ops.weekly.timetable import FALLBACK_LEAD
-from tapestry_ops.workspace.forecast import Written, write_forecast
-from tapestry_ops.workspace.forecaster import Forecaster, RoundInputs
 from tapestry_ops.workspace.models import Model
 from tapestry_ops.workspace.provenance import Kind
 

@@ -1,1 +1,1 @@
-"""A user's settings, archive and bundles, and the forecast of one round."""
+"""A user's settings, paths and records."""

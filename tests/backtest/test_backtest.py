@@ -23,8 +23,8 @@ from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.core.weeks import WEEK, deadline_on, usual_deadline
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.release import Release
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble import bundle
-from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.models import find_ensemble, models_of
 from tapestry_ops.workspace.promotions import read_switches
 from tapestry_ops.workspace.workspace import Workspace

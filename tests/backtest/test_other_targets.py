@@ -9,10 +9,10 @@ from tapestry_ops.backtest.other_targets import ranked_probability_score, score_
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.weeks import WEEK, weeks_between
-from tapestry_ops.data.simulation import simulate_hub
-from tapestry_ops.data.simulation.config import POPULATION_OF
-from tapestry_ops.ensemble.targets.rate_change import CATEGORIES
+from tapestry_ops.demo.simulation import simulate_hub
+from tapestry_ops.demo.simulation.config import POPULATION_OF
 from tapestry_ops.hub.repository import FLU_ADMISSIONS, HubRepository
+from tapestry_ops.outputs.rate_change import CATEGORIES
 
 DAY = date(2025, 1, 11)
 WEEKS = weeks_between(date(2024, 10, 12), date(2025, 5, 31))

@@ -12,10 +12,10 @@ import pytest
 
 from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.engine.forecast import choose_round, write_forecast
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.report.review_page import write_review_page
-from tapestry_ops.workspace.forecast import choose_round, write_forecast
-from tapestry_ops.workspace.forecaster import Forecaster
 from tapestry_ops.workspace.models import model_for
 
 DAY = date(2025, 12, 20)

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.data.corrections import Corrections
-from tapestry_ops.data.screening import Screened
+from tapestry_ops.prepare.corrections import Corrections
+from tapestry_ops.prepare.late_weeks import extend, released_part
+from tapestry_ops.prepare.screening import Screened
 from tapestry_ops.weekly.baseline import baseline
-from tapestry_ops.workspace.late_weeks import extend, released_part
 from tests.weekly.world import ADMISSIONS, ED
 
 

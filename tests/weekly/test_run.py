@@ -7,9 +7,9 @@ import pytest
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.locations import LOCATIONS, NAMES
 from tapestry_ops.core.weeks import WEEK, weeks_between
-from tapestry_ops.data.simulation.config import config_files
+from tapestry_ops.demo.simulation.config import config_files
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.weekly.locks import fitting_lock
-from tapestry_ops.workspace.forecaster import Forecaster
 from tests.feed_server import NSSP, feed_server
 from tests.weekly.world import (
     ADMISSIONS,

@@ -12,7 +12,7 @@ import yaml
 
 from tapestry_ops.cli.main import main
 from tapestry_ops.core.errors import TapestryError, UsageError
-from tapestry_ops.data.simulation import simulate_hub
+from tapestry_ops.demo.simulation import simulate_hub
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import ensure_fluview, fetch
 from tapestry_ops.workspace.metadata import metadata_file, placeholders

@@ -8,7 +8,7 @@ def command(
     out: Annotated[Path, typer.Option(help="A new folder for the demo's files.")] = Path("demo"),
 ) -> None:
     """Go from fetch to a valid file and its review page, offline, on a simulated hub."""
-    from tapestry_ops.weekly.demo import run_demo
+    from tapestry_ops.demo.run import run_demo
 
     for path in run_demo(out):
         print(path)

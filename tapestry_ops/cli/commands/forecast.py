@@ -33,7 +33,7 @@ def command(
     else:
         target = hub_for(workspace, chosen)
 
-    from tapestry_ops.workspace.forecast import forecast
+    from tapestry_ops.engine.forecast import forecast
 
     result, written = forecast(workspace, target, day, chosen, seeds, out, allow_stale)
     typer.echo(written.provenance.summary(), err=True)

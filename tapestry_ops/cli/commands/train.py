@@ -12,7 +12,7 @@ def command(ensemble: EnsembleName, day: Day = None, seeds: Seeds = None) -> Non
     chosen = find_ensemble(workspace, ensemble)
     hub, first_seeds = hub_for(workspace, chosen), chosen.first_seeds(seeds)
 
-    from tapestry_ops.workspace.forecaster import Forecaster
+    from tapestry_ops.engine.forecaster import Forecaster
 
     forecaster = Forecaster(workspace, hub, chosen, first_seeds)
     round_ = forecaster.round_of_week(day)

@@ -1,7 +1,0 @@
-"""Screening the newest reports: finding values that cannot be right, and estimating those and the gaps."""
-
-from tapestry_ops.data.screening.flags import Flag, FlagKind
-from tapestry_ops.data.screening.screen import Screened, fill_absent, screen
-from tapestry_ops.data.screening.zeros import drop_false_zeros
-
-__all__ = ["Flag", "FlagKind", "Screened", "drop_false_zeros", "fill_absent", "screen"]

@@ -1,5 +1,0 @@
-"""A seeded, simulated hub for the demo and the tests. Its data are never evidence of accuracy."""
-
-from tapestry_ops.data.simulation.hub import SimulatedHub, simulate_hub
-
-__all__ = ["SimulatedHub", "simulate_hub"]

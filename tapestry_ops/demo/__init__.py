@@ -1,0 +1,1 @@
+"""The demo, and the simulated hub that it and the tests run on."""

@@ -1,0 +1,1 @@
+"""The forecast of one round, with its checks."""

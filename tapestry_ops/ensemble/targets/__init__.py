@@ -1,1 +1,0 @@
-"""The hubs' outputs beyond weekly quantiles, as arrays: samples, horizon -1, rate change and peaks."""

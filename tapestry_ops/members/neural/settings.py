@@ -1,0 +1,93 @@
+"""A recipe: everything about how one kind of member is fitted."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tapestry_ops.core.signals import Covariate
+from tapestry_ops.members.neural.reporting.settings import (
+    ErrorSettings,
+    HistorySettings,
+    NowcasterSettings,
+    Section,
+)
+from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS
+
+
+class InputSettings(Section):
+    lookback: int = Field(12, ge=8, le=REPORTED_WEEKS)
+    count_root: Literal[2, 4] = 2
+    covariates: tuple[Covariate, ...] = ()
+    multiscale: bool = False
+    growth: bool = False
+    turns: bool = False
+    holidays: bool = False
+    ed_floor: float = Field(0.001, ge=0.00001, le=0.01)
+    """The ED share that plays the part of the 1 in ln(1 + admissions), in `growth` and in `loss.log_ed`."""
+    relative: float = Field(0.0, ge=0, le=1)
+    """How far each series is rescaled toward its usual level. At 1 the network sees only its shape."""
+
+
+class NetworkSettings(Section):
+    head: Literal["sampled", "quantile"] = "sampled"
+    width: int = Field(96, ge=4, le=2048)
+    blocks: int = Field(0, ge=0, le=12)
+    neighbours: bool = False
+
+
+class LossSettings(Section):
+    reconstruction: float = Field(0.0, ge=0)
+    four_week_total: float = Field(0.0, ge=0)
+    log: float = Field(0.0, ge=0)
+    log_ed: float = Field(0.0, ge=0)
+
+    def of_future_weeks(self) -> "LossSettings":
+        """Without the auxiliary terms."""
+        return LossSettings(log=self.log, log_ed=self.log_ed)
+
+
+class TrainingSettings(Section):
+    rate: float = Field(0.002, gt=0, le=1)
+    batch: int = Field(8, ge=1, le=1024)
+    epochs: int = Field(160, ge=1, le=10_000)
+    patience: int = Field(25, ge=0)
+    """0 trains for exactly `epochs`, with no selection."""
+    ili_steps: int = Field(0, ge=0, le=100_000)
+    old_seasons: float = Field(0.0, ge=0, le=10)
+    """The weight of the ILI x positivity seasons in the loss, where the modern seasons have 1."""
+    replace_voluntary: bool = False
+    averaging: float = Field(0.0, ge=0, lt=1)
+    """Keep a moving average of the weights, with this decay per step."""
+    weight_decay: float = Field(0.0, ge=0, le=10)
+    calibrate: bool = False
+    draws: int = Field(2, ge=2, le=1024)
+    shared_noise: bool = False
+    cells: int = Field(48, ge=0, le=4096)
+    """Cells scored per episode, sampled by their weight in the loss. 0 scores every cell."""
+
+
+class Recipe(Section):
+    inputs: InputSettings = InputSettings()
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    training: TrainingSettings = TrainingSettings()
+    histories: HistorySettings = HistorySettings()
+    errors: ErrorSettings = ErrorSettings()
+    nowcaster: NowcasterSettings = NowcasterSettings()
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.loss.four_week_total and self.network.head != "sampled":
+            raise ValueError('loss.four_week_total sums paths, so it needs network.head = "sampled"')
+        if self.training.calibrate and not self.training.patience:
+            raise ValueError(
+                "training.calibrate uses the validation weeks, so it needs training.patience above 0"
+            )
+        return self
+
+    @property
+    def needs_fluview(self) -> bool:
+        return bool(self.training.ili_steps or self.training.old_seasons)
+
+    def with_covariates(self, covariates: tuple[Covariate, ...]) -> Self:
+        return self.model_copy(update={"inputs": self.inputs.model_copy(update={"covariates": covariates})})

@@ -1,0 +1,1 @@
+"""From reports to a member's inputs: corrections, screening, late weeks and the chain ladder."""
