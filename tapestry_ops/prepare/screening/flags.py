@@ -39,6 +39,8 @@ class Flag:
     used: float
     """NaN if the cell is left missing."""
     message: str
+    needs_look: bool = False
+    """The forecast may be far out whatever screening did, so a person should see this before it is sent."""
 
 
 def make_flag(location: str, series: str, week: date, kind: FlagKind, reported: float, used: float) -> Flag:

@@ -14,6 +14,7 @@ from tapestry_ops.prepare.corrections import Corrections
 from tapestry_ops.prepare.screening.estimates import ADMISSIONS, ED, NEWEST, estimate, typical_levels
 from tapestry_ops.prepare.screening.flags import Flag, FlagKind, make_flag
 from tapestry_ops.prepare.screening.nation import national_shift
+from tapestry_ops.prepare.screening.screened import Screened
 from tapestry_ops.prepare.screening.suspects import find_suspects, reporting_share
 from tapestry_ops.prepare.screening.zeros import false_zeros
 
@@ -22,14 +23,6 @@ _VARIANCE_PER_WEEK = 0.7
 _BY_USER = ("set", "set aside", "kept")
 _CEILINGS = (np.inf, 10_000)
 """In units: a share of visits cannot pass 1."""
-
-
-@dataclass(frozen=True, eq=False)
-class Screened:
-    panel: Panel
-    flags: tuple[Flag, ...]
-    widening: Floats
-    """`[location, signal]`: the factor for the forecast's spread about its median. 1 leaves it alone."""
 
 
 def screen(panel: Panel, coverage: Panel | None = None, corrections: Corrections | None = None) -> Screened:
