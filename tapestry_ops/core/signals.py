@@ -1,9 +1,10 @@
-"""Signals (a disease's admissions or ED share), and the other series that the archive can hold."""
+"""The built-in series: six signals (a disease's admissions or ED share), two covariates and two histories."""
 
-from dataclasses import dataclass
 from typing import Literal, get_args
 
-Disease = Literal["flu", "covid", "rsv"]
+from tapestry_ops.core.series import Disease as Disease
+from tapestry_ops.core.series import Series
+
 DISEASES: tuple[Disease, ...] = get_args(Disease)
 Kind = Literal["admissions", "ed"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -16,24 +17,20 @@ POSITIVITY = "positivity"
 """The share of laboratory specimens positive for flu, in percent."""
 
 
-@dataclass(frozen=True)
-class Signal:
+class Signal(Series):
+    """One of the six series that the CDC's hubs ask for."""
+
     disease: Disease
-    kind: Kind
+
+    def __init__(self, disease: Disease, kind: Kind) -> None:
+        if kind == "admissions":
+            super().__init__(f"wk inc {disease} hosp", "count", disease)
+        else:
+            super().__init__(f"wk inc {disease} prop ed visits", "share", disease)
 
     @property
-    def name(self) -> str:
-        """The hubs' target name, which is also the name of the signal's series in the archive."""
-        return f"wk inc {self.disease} {'hosp' if self.is_count else 'prop ed visits'}"
-
-    @property
-    def is_count(self) -> bool:
-        return self.kind == "admissions"
-
-    @property
-    def unit(self) -> float:
-        """The smallest step in which the signal is reported."""
-        return 1.0 if self.is_count else 0.0001
+    def kind(self) -> Kind:
+        return "admissions" if self.is_count else "ed"
 
 
 def signals_of(disease: Disease) -> tuple[Signal, ...]:
@@ -41,3 +38,14 @@ def signals_of(disease: Disease) -> tuple[Signal, ...]:
 
 
 SIGNALS = {signal.name: signal for disease in DISEASES for signal in signals_of(disease)}
+
+BUILT_IN: dict[str, Series] = {
+    series.name: series
+    for series in (
+        *SIGNALS.values(),
+        Series("kinsa", "percent", "flu", lag_days=1, revised=False, dated=False, national=True),
+        Series("flusurv", "rate", "flu", lag_days=6, dated=False),
+        Series(ILI, "percent", "flu", lag_days=6, dated=False),
+        Series(POSITIVITY, "percent", "flu", lag_days=6, dated=False),
+    )
+}
