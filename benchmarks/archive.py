@@ -14,7 +14,7 @@ from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.hub_feed import fetch_hub
 from tapestry_ops.data.imports import read_releases
 from tapestry_ops.hub.repository import HubRepository
-from tapestry_ops.hub.rounds import all_rounds
+from tapestry_ops.hub.rounds import Rounds
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def main(hub: str, *files: str) -> None:
             with timed(f"{attempt} fetch"):
                 fetch_hub(repository, archive)
         with timed("all rounds, with nothing cached"):
-            all_rounds(repository)
+            Rounds(repository).all()
         for file in map(Path, files):
             with timed(f"import {file.name}"):
                 archive.add(read_releases(file))

@@ -21,7 +21,6 @@ from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.evidence import Evidence
 from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.hub.rounds import all_rounds
 from tapestry_ops.members.neural.reporting.episodes import Episodes
 from tapestry_ops.members.neural.reporting.errors import ErrorSource
 from tapestry_ops.members.neural.reporting.settings import ErrorSettings
@@ -54,7 +53,7 @@ def error_source(forecaster: Forecaster, dates: tuple[date, ...]) -> ErrorSource
     """It depends on the archive alone, so every ensemble, on any seasons, meets the same errors."""
     hub = forecaster.hub
     plain = Ensemble(name="final", disease=hub.disease, recipes={"any": Recipe()})
-    deadlines = {r.reference_date: r.deadline for r in all_rounds(hub.repository, hub.settings.extensions)}
+    deadlines = {r.reference_date: r.deadline for r in hub.rounds.all()}
     evidence = Evidence(forecaster.workspace.archive, plain, deadlines)
     everything = replace(evidence.fit_for(dates[-1], "published"), held_out=None)
     data = evidence.training_data(everything, Recipe(), dict.fromkeys(LOCATIONS, 1))

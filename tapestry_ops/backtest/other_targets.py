@@ -22,7 +22,7 @@ from tapestry_ops.core.weeks import HORIZONS, WEEK, season_name, season_of, seas
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.populations import read_populations
 from tapestry_ops.hub.repository import FLU_ADMISSIONS, HubRepository
-from tapestry_ops.hub.rounds import all_rounds
+from tapestry_ops.hub.rounds import Rounds
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.outputs import peaks, rate_change
 
@@ -96,7 +96,7 @@ def score_other_targets(repository: HubRepository, forecasts_dir: Path) -> list[
         return []
     own, hub = files_by_round(forecasts_dir), files_by_round(repository.model_output(hub_ensemble_id("flu")))
     seasons = {season_of(day) for day in own if season_of(day) >= rate_change.FIRST_SEASON}
-    rounds = [r for r in all_rounds(repository) if r.reference_date in hub]
+    rounds = [r for r in Rounds(repository).all() if r.reference_date in hub]
     rounds = [r for r in rounds if season_of(r.reference_date) in seasons]
     forecasts = {day: _other_rows(path) for day, path in own.items() if season_of(day) in seasons}
     if all(rows.empty for rows in forecasts.values()):

@@ -12,7 +12,6 @@ from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.hub.rounds import all_rounds
 from tapestry_ops.workspace.models import Model, ensemble_of, models_of
 from tapestry_ops.workspace.promotions import Switch, read_switches, record, standing
 from tapestry_ops.workspace.workspace import Hub, Workspace
@@ -132,7 +131,7 @@ class Seat:
 def first_free_round(workspace: Workspace, hub: Hub, model: Model, now: datetime) -> date:
     """The next deadline's week, listed by the hub or not, but after every round that has its file."""
     week = saturday_of(now.astimezone(EASTERN).date())
-    rounds = all_rounds(hub.repository, hub.settings.extensions)
+    rounds = hub.rounds.all()
     coming = {round_.reference_date for round_ in rounds if now <= round_.deadline}
     coming.add(week if now <= usual_deadline(week) else week + WEEK)
     made = [

@@ -13,7 +13,6 @@ from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.demo.simulation import SimulatedHub, simulate_hub
 from tapestry_ops.engine.forecast import copy_metadata, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.hub.rounds import all_rounds
 from tapestry_ops.report.pages import SIMULATED_MARKER
 from tapestry_ops.report.review_page import write_review_page
 from tapestry_ops.workspace.create import create_workspace
@@ -36,7 +35,7 @@ def run_demo(folder: Path) -> list[Path]:
     hub = workspace.hub("flusight")
     model = model_for(workspace, hub, simulated.last_round, None)
     forecaster = Forecaster(workspace, hub, model.ensemble)
-    rounds = [r for r in all_rounds(hub.repository) if r.reference_date <= simulated.last_round]
+    rounds = [r for r in hub.rounds.all() if r.reference_date <= simulated.last_round]
     for round_ in rounds[-_ROUNDS:]:
         result = forecaster.forecast(inputs := forecaster.inputs(round_))
         written = write_forecast(hub, model, inputs, result.prediction, result.manifest, folder, "replay")

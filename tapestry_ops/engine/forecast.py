@@ -15,7 +15,7 @@ from tapestry_ops.ensemble.manifest import Manifest, ReleaseEntry
 from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.config import METADATA_DIR
-from tapestry_ops.hub.rounds import Round, find_round, next_round
+from tapestry_ops.hub.rounds import Round
 from tapestry_ops.hub.submission import write_submission
 from tapestry_ops.outputs.table import submission_table
 from tapestry_ops.workspace.fetch import fetch
@@ -36,8 +36,8 @@ class Written:
 def choose_round(hub: Hub, day: date | None) -> Round:
     """The round of `day`'s week, or the one whose deadline comes next."""
     if day is not None:
-        return find_round(hub.repository, day, hub.settings.extensions)
-    if (round_ := next_round(hub.repository, datetime.now(UTC), hub.settings.extensions)) is None:
+        return hub.rounds.find(day)
+    if (round_ := hub.rounds.next_after(datetime.now(UTC))) is None:
         raise UsageError(
             f"The hub {hub.name} has no round open or to come. Give --date to replay a past round, "
             "or run `tapestry-ops fetch` if a new season has been announced."

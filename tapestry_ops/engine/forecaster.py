@@ -18,7 +18,7 @@ from tapestry_ops.ensemble.plan import Plan
 from tapestry_ops.ensemble.prediction import Prediction, predict
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.populations import read_populations
-from tapestry_ops.hub.rounds import Round, all_rounds
+from tapestry_ops.hub.rounds import Round
 from tapestry_ops.prepare.corrections import Corrections, read_corrections
 from tapestry_ops.prepare.late_weeks import extend, released_part
 from tapestry_ops.prepare.screening import Screened, fill_absent, screen
@@ -58,7 +58,7 @@ class Forecaster:
 
     @cached_property
     def evidence(self) -> Evidence:
-        rounds = all_rounds(self.hub.repository, self.hub.settings.extensions)
+        rounds = self.hub.rounds.all()
         return Evidence(self.workspace.archive, self.ensemble, {r.reference_date: r.deadline for r in rounds})
 
     def round_of_week(self, day: date | None) -> Round:

@@ -10,7 +10,7 @@ from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.git import is_remote
-from tapestry_ops.hub.rounds import Round, all_rounds
+from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import PendingFit
@@ -74,7 +74,7 @@ class Attempt:
                 log.info("%s", outcome)
 
     def _serve(self, hub: Hub) -> None:
-        now, rounds = datetime.now(UTC), all_rounds(hub.repository, hub.settings.extensions)
+        now, rounds = datetime.now(UTC), hub.rounds.all()
         coming = sorted((r for r in rounds if now <= r.deadline), key=lambda r: r.deadline)
         opened = [round_ for round_ in coming if round_.opens <= now]
         if opened and hub.name in self._unfetched:  # Off season, an outage is nobody's concern.

@@ -19,7 +19,6 @@ from tapestry_ops.data.feeds.web import Client
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.fitting import pick_device
 from tapestry_ops.hub.git import Git, GitError, is_remote
-from tapestry_ops.hub.rounds import next_round
 from tapestry_ops.weekly.alerts import Alert, beat, notify, service
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
@@ -87,7 +86,7 @@ class Doctor:
     def _hub(self, hub: Hub) -> Verdict:
         hub.repository.update()
         now = datetime.now(UTC)
-        coming = next_round(hub.repository, now, hub.settings.extensions)
+        coming = hub.rounds.next_after(now)
         if alarm := winter_alarm([coming] if coming else [], now):
             return "fail", alarm
         due = f"The next round is due {eastern(coming.deadline)}." if coming else "No round is announced."
@@ -97,7 +96,7 @@ class Doctor:
 
     def _bundle(self, hub: Hub, name: str) -> Verdict:
         now = datetime.now(UTC)
-        if (round_ := next_round(hub.repository, now, hub.settings.extensions)) is None:
+        if (round_ := hub.rounds.next_after(now)) is None:
             return "skipped", "No round is announced."
         model = Entry.of(self.workspace, hub, name, round_).model
         forecaster = Forecaster(self.workspace, hub, model.ensemble)

@@ -8,7 +8,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.data.release import ReleaseInfo
-from tapestry_ops.hub.rounds import Round, all_rounds
+from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.alarms import undelivered
 from tapestry_ops.weekly.records import (
     LastRun,
@@ -50,7 +50,7 @@ def _age(releases: list[ReleaseInfo], now: datetime) -> str:
 
 
 def _rounds(workspace: Workspace, hub: Hub, now: datetime) -> Iterator[str]:
-    rounds = all_rounds(hub.repository, hub.settings.extensions)
+    rounds = hub.rounds.all()
     coming = sorted((r for r in rounds if now <= r.deadline), key=lambda r: r.deadline)
     for round_ in (r for r in rounds if r.opens <= now < r.deadline + WEEK):
         states = _states(workspace, hub, round_)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import atomic_path, sha256
 from tapestry_ops.hub.config import METADATA_DIR
-from tapestry_ops.hub.rounds import Round, find_round, open_rounds
+from tapestry_ops.hub.rounds import Round
 from tapestry_ops.hub.validation import validate
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
@@ -72,9 +72,9 @@ def _rounds(workspace: Workspace, hub: Hub, day: date | None) -> list[Round]:
     except TapestryError as error:
         log.warning("%s", error)
     if day:
-        return [find_round(hub.repository, day, hub.settings.extensions)]
+        return [hub.rounds.find(day)]
     rounds, out = (
-        open_rounds(hub.repository, datetime.now(UTC), hub.settings.extensions),
+        hub.rounds.open_at(datetime.now(UTC)),
         workspace.submissions(hub),
     )
     return [r for r in rounds if any(out.glob(f"model-output/*/{r.reference_date}-*.csv"))] or rounds

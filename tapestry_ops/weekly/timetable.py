@@ -5,7 +5,6 @@ from datetime import date, datetime, time, timedelta
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import EASTERN
-from tapestry_ops.hub.rounds import all_rounds
 from tapestry_ops.workspace.workspace import Workspace
 
 FALLBACK_LEAD = timedelta(hours=4)
@@ -27,7 +26,7 @@ def deadline_days(workspace: Workspace, now: datetime) -> set[date]:
     today, days = now.astimezone(EASTERN).date(), set[date]()
     for hub in workspace.hubs.values():
         try:
-            days |= {r.deadline.date() for r in all_rounds(hub.repository, hub.settings.extensions)}
+            days |= {r.deadline.date() for r in hub.rounds.all()}
         except (TapestryError, OSError):
             days.add(today + timedelta(days=(_WEDNESDAY - today.weekday()) % 7))
     return days

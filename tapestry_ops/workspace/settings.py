@@ -9,15 +9,19 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Discriminator,
     Field,
     PositiveInt,
     SecretStr,
+    Tag,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from tapestry_ops.core.signals import COVARIATES, Covariate, Disease
-from tapestry_ops.core.weeks import saturday_of, usual_deadline
+from tapestry_ops.core.signals import COVARIATES, Covariate, Disease, Kind
+from tapestry_ops.core.weeks import saturday_of
+from tapestry_ops.hub.deadlines import Closing
 
 FORMAT = 1
 
@@ -65,6 +69,11 @@ Address = Annotated[str, AfterValidator(_check_address)]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
 ReferenceDate = Annotated[date, AfterValidator(saturday_of)]
 """Any day of the round's week may be written."""
+Extension = Annotated[
+    Annotated[date, Tag("[day]")] | Annotated[dict[Kind, date], Tag("[table]")],
+    Discriminator(lambda value: "[table]" if isinstance(value, dict) else "[day]"),
+]
+"""One day for all targets, or a day for each kind that is extended."""
 
 
 class _Table(BaseModel):
@@ -91,7 +100,9 @@ class HubSettings(_Table):
     source: str = Field(min_length=1)
     """A git address or a local clone."""
     fork: str | None = None
-    extensions: dict[ReferenceDate, date] = {}
+    deadline: str | None = None
+    """When every round closes, like "Wednesday 20:00", whatever the hub's configuration says."""
+    extensions: dict[ReferenceDate, Extension] = {}
     """The last day on which a round is open, where the hub's configuration does not say so."""
     hold: list[ReferenceDate] = []
     """Rounds that are not to be sent."""
@@ -105,16 +116,30 @@ class HubSettings(_Table):
             raise ValueError("Two model names differ only in case. Rename one")
         return models
 
+    @property
+    def closing(self) -> Closing | None:
+        return None if self.deadline is None else Closing.parse(self.deadline)
+
+    @field_validator("deadline")
+    @classmethod
+    def _a_day_and_a_time(cls, deadline: str) -> str:
+        Closing.parse(deadline)
+        return deadline
+
     @field_validator("extensions")
     @classmethod
-    def _soon_after_the_deadline(cls, extensions: dict[date, date]) -> dict[date, date]:
-        for reference_date, last_day in extensions.items():
-            usual = usual_deadline(reference_date).date()
-            if not usual <= last_day <= usual + _LONGEST_EXTENSION:
-                raise ValueError(
-                    f"The round of {reference_date} is due on {usual}, so it cannot be extended to "
-                    f"{last_day}. Give a day up to {_LONGEST_EXTENSION.days} days later"
-                )
+    def _soon_after_the_deadline(
+        cls, extensions: dict[date, Extension], known: ValidationInfo
+    ) -> dict[date, Extension]:
+        closing = Closing.parse(known.data["deadline"]) if known.data.get("deadline") else Closing()
+        for reference_date, stated in extensions.items():
+            usual = closing.day(reference_date)
+            for last_day in [stated] if isinstance(stated, date) else stated.values():
+                if not usual <= last_day <= usual + _LONGEST_EXTENSION:
+                    raise ValueError(
+                        f"The round of {reference_date} is due on {usual}, so it cannot be extended to "
+                        f"{last_day}. Give a day up to {_LONGEST_EXTENSION.days} days later"
+                    )
         return extensions
 
 

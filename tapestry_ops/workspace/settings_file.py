@@ -102,7 +102,7 @@ def _anchored(settings: Settings, root: Path) -> Settings:
 
 def _explain(problem: ErrorDetails, overrides: dict[str, Any]) -> str:
     """One line that names the key. It repeats a value only from a fixed vocabulary, never a secret."""
-    keys = [key for key in problem["loc"] if isinstance(key, str) and key != "[key]"]
+    keys = [key for key in problem["loc"] if isinstance(key, str) and not key.startswith("[")]
     match problem["type"]:
         case "extra_forbidden":
             reason = f"No such setting. {_suggest(keys[-1], _keys_under(keys[:-1]))}"

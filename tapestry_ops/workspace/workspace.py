@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.signals import Disease
 from tapestry_ops.hub.repository import HubRepository
+from tapestry_ops.hub.rounds import Rounds
 from tapestry_ops.workspace.settings import HUB_DISEASES, HubSettings, Settings
 from tapestry_ops.workspace.settings_file import FILE_NAME, load_settings
 
@@ -28,6 +29,10 @@ class Hub:
     disease: Disease
     settings: HubSettings
     repository: HubRepository
+
+    @property
+    def rounds(self) -> Rounds:
+        return Rounds(self.repository, self.settings.extensions, self.settings.closing)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from tapestry_ops.demo.simulation import simulate_hub
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.prediction import Prediction, RecipeForecast
 from tapestry_ops.ensemble.spec import load_ensemble
-from tapestry_ops.hub.rounds import find_round
 from tapestry_ops.hub.submission import read_submission, write_submission
 from tapestry_ops.outputs.table import submission_table
 from tapestry_ops.prepare.corrections import Correction, Corrections
@@ -50,7 +49,7 @@ def inputs_of(tmp_path_factory):
     @cache
     def inputs(day=JANUARY, disease="flu", until=None):
         source = forecaster(disease, until or (END if disease == "flu" else JANUARY))
-        whole = source.inputs(find_round(source.hub.repository, day))
+        whole = source.inputs(source.hub.rounds.find(day))
         panel = whole.screened.panel
         kept = [panel.locations.index(code) for code in PLACES]
         screened = replace(

@@ -9,7 +9,7 @@ import pytest
 from tapestry_ops.core.locations import NAMES
 from tapestry_ops.core.weeks import EASTERN, WEEK
 from tapestry_ops.hub.repository import HubRepository
-from tapestry_ops.hub.rounds import all_rounds
+from tapestry_ops.hub.rounds import Rounds
 from tapestry_ops.workspace.create import create_workspace
 from tests.weekly.world import ED, SMALLEST, World, git
 
@@ -86,7 +86,7 @@ def test_a_release_that_ends_a_week_early_is_waited_for_and_none_at_all_gives_a_
 @pytest.mark.slow
 def test_every_round_of_two_seasons_has_a_valid_file_in_time(replay, real_hubs, tmp_path):
     final = HubRepository(str(real_hubs["flusight"]), tmp_path / "cache", offline=True)
-    rounds = [r for r in all_rounds(final) if date(2024, 10, 1) < r.reference_date < date(2026, 7, 1)]
+    rounds = [r for r in Rounds(final).all() if date(2024, 10, 1) < r.reference_date < date(2026, 7, 1)]
     wednesdays = {date(2024, 10, 2) + week * WEEK for week in range(88)}
     due = {round_.deadline.date() for round_ in rounds}
     for day in sorted(wednesdays | due):

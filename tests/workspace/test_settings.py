@@ -58,6 +58,20 @@ def test_any_day_of_the_week_names_a_round(load):
     assert hub.extensions == {date(2025, 12, 27): date(2025, 12, 30)}
 
 
+def test_a_hubs_own_deadline_and_the_extension_of_one_target(load):
+    lines = 'deadline = "mon 9:30"\nextensions = { 2025-12-27 = { ed = 2025-12-23 } }'
+    hub = load(in_hub(lines)).hubs["flusight"]
+    assert f"{hub.closing.on(hub.closing.day(date(2025, 12, 27))):%F %R}" == "2025-12-22 09:30"
+    assert hub.extensions == {date(2025, 12, 27): {"ed": date(2025, 12, 23)}}
+    for line, message in {
+        'deadline = "Wednesday 8pm"': "24-hour",
+        "extensions = { 2025-12-27 = { eds = 2025-12-29 } }": "Did you mean ed?",
+        "extensions = { 2025-12-27 = { ed = 2025-12-23 } }": "is due on 2025-12-24",
+    }.items():
+        with pytest.raises(UsageError, match=message):
+            load(in_hub(line))
+
+
 def test_the_environment_overrides_one_key_and_keeps_the_rest_in_order(load, monkeypatch):
     monkeypatch.setenv("TAPESTRY_HUBS__FLUSIGHT__MODELS__SYSTEM1__SHADOW", "1")
     monkeypatch.setenv("TAPESTRY_HUBS__FLUSIGHT__HOLD", '["2026-01-10"]')
