@@ -14,9 +14,7 @@ from tapestry_ops.backtest.summary import coverage, describe_differences, seed_s
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
-from tapestry_ops.core.locations import STATES_AND_US
 from tapestry_ops.core.signals import SIGNALS
-from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.ensemble.evidence import Protocol
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.workspace.models import hub_for
@@ -55,9 +53,9 @@ class Stored:
 def _quantiles(stored: pd.DataFrame, tasks: Tasks) -> Floats:
     axes: dict[str, Any] = {
         "reference_date": pd.to_datetime(list(tasks.dates)),
-        "location": STATES_AND_US,
+        "location": tasks.grid.geography.codes,
         "target": [signal.name for signal in tasks.signals],
-        "horizon": HORIZONS,
+        "horizon": tasks.grid.horizons,
     }
     every = pd.MultiIndex.from_product(list(axes.values()))
     return stored.set_index(list(axes))[QUANTILE_COLUMNS].reindex(every).to_numpy().reshape(tasks.hub.shape)

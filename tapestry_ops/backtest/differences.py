@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from tapestry_ops.backtest.relative import relative_wis, sums_by_location
 from tapestry_ops.backtest.results import Difference
-from tapestry_ops.backtest.scores import FIGURES, Figure, relative_wis, sums_by_location
+from tapestry_ops.backtest.scores import FIGURES, Figure, kind_of
 from tapestry_ops.core.arrays import Floats, observed_mean
-from tapestry_ops.core.signals import SIGNALS
 
 BLOCK_WEEKS = 4
 """Forecasts made within four weeks share target weeks, so their errors are not independent."""
@@ -32,7 +32,7 @@ def against_hub(table: pd.DataFrame) -> list[Difference]:
 
 def _difference(figure: Figure, first: pd.DataFrame, second: pd.DataFrame) -> Difference | None:
     kind, scale = FIGURES[figure]
-    targets = [name for name, signal in SIGNALS.items() if signal.kind == kind]
+    targets = [name for name in first.target.unique() if kind_of(name) == kind]
     table = first.assign(other=second[scale])[first.target.isin(targets)]
     rng, seasons = np.random.default_rng(0), []
     for _, season in table.groupby("season"):

@@ -1,27 +1,98 @@
-"""Hub-format quantiles as one array, `[round, location, signal, horizon, level]`. NaN is not forecast."""
+"""Hub-format quantiles as one array, `[round, location, series, horizon, level]`. NaN is not forecast."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
+from tapestry_ops.backtest.quantile_rows import Coded, QuantileRows, read_rows
 from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.locations import STATES_AND_US
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.locations import PUERTO_RICO, STATES_AND_US, UNITED_STATES
 from tapestry_ops.core.quantiles import LEVELS
-from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import HORIZONS
 
-_COLUMNS = ["location", "target", "horizon", "output_type", "output_type_id", "value"]
+_USUAL_LEVELS = tuple(LEVELS.tolist())
 
 
-def empty_grid(rounds: int, signals: Sequence[Signal]) -> Floats:
-    return np.full((rounds, len(STATES_AND_US), len(signals), len(HORIZONS), len(LEVELS)), np.nan)
+def scored_places(geography: Geography) -> Geography:
+    """A hub's places without Puerto Rico, which CDC's evaluations leave out."""
+    is_states = set(geography.codes) <= set(UNITED_STATES.codes)
+    return geography.select(code for code in geography.codes if not is_states or code != PUERTO_RICO)
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """What some files say of a grid's tasks."""
+
+    quantiles: Floats
+    spoilt: Bools
+    """The tasks that have rows, but do not state each level once, with a finite value."""
+    unreadable: dict[Path, str] = field(default_factory=dict)
+    """Why each such file was left out."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The tasks of a round that are scored, and the levels that each must state."""
+
+    series: tuple[Series, ...]
+    geography: Geography = field(default_factory=lambda: scored_places(UNITED_STATES))
+    horizons: tuple[int, ...] = HORIZONS
+    levels: tuple[float, ...] = _USUAL_LEVELS
+    round_column: str = "reference_date"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.geography.codes), len(self.series), len(self.horizons), len(self.levels)
+
+    def empty(self, rounds: int) -> Floats:
+        return np.full((rounds, *self.shape), np.nan)
+
+    def arrange(self, rows: pd.DataFrame) -> Floats:
+        """One round's rows."""
+        names = [series.name for series in self.series]
+        return quantiles_in(rows, names, self.geography.codes, self.horizons, self.levels)
+
+    def read(self, paths: Sequence[Path], dates: Sequence[date]) -> Stated:
+        """One model's files. They are not validated: a ranking reads thousands that a hub has accepted."""
+        cells, unreadable = [np.zeros(0, int)], {}
+        values: list[Floats] = [np.zeros(0)]
+        for path in paths:
+            try:
+                rows = read_rows(path, self.round_column)
+                at = self._positions(rows, dates)
+            except TapestryError as error:
+                unreadable[path] = f"{path} is not a forecast file. {error}"
+                continue
+            wanted = (at >= 0).all(axis=0)
+            cells.append(np.ravel_multi_index(tuple(at[:, wanted]), (len(dates), *self.shape)))
+            values.append(rows.values[wanted])
+        return Stated(
+            *_fill(self.empty(len(dates)), np.concatenate(cells), np.concatenate(values)), unreadable
+        )
+
+    def _positions(self, rows: QuantileRows, dates: Sequence[date]) -> Ints:
+        """Each row's place on each axis, or -1. A hub with one target need not have a column for it."""
+        if rows.target is None and len(self.series) > 1:
+            raise TapestryError("It has no column named target. Add one.")
+        names, only = [series.name for series in self.series], np.zeros(len(rows.values), int)
+        return np.array(
+            [
+                _find(rows.round, dates, _day),
+                _find(rows.location, self.geography.codes, lambda cell: self.geography.find(str(cell))),
+                _find(rows.target, names, str) if rows.target else only,
+                _find(rows.horizon, self.horizons, _number),
+                _find(rows.level, [_number(level) for level in self.levels], _number),
+            ]
+        )
 
 
 def quantiles_in(
@@ -29,70 +100,48 @@ def quantiles_in(
     targets: Sequence[str],
     locations: Sequence[str] = STATES_AND_US,
     horizons: Sequence[int] = HORIZONS,
+    levels: Sequence[float] = _USUAL_LEVELS,
 ) -> Floats:
-    """One round's rows. A task counts only if it states each of the 23 levels once."""
-    return _arrange(rows, targets, locations, horizons)[0]
-
-
-def count_spoilt(path: Path, signals: Sequence[Signal]) -> int:
-    """How many tasks a file has rows for that `quantiles_in` must leave out."""
-    grid, stated = _arrange(_read(path), [signal.name for signal in signals], STATES_AND_US, HORIZONS)
-    return int((stated & np.isnan(grid[..., 0])).sum())
-
-
-def _arrange(
-    rows: pd.DataFrame, targets: Sequence[str], locations: Sequence[str], horizons: Sequence[int]
-) -> tuple[Floats, Bools]:
-    """The quantiles, and which tasks have any row."""
+    """One round's rows as `[location, target, horizon, level]`. A task must state each level once."""
     rows = rows[rows.output_type == "quantile"]
-    cells = np.array(
+    at = np.array(
         [
-            pd.Index(locations).get_indexer(pd.Index(rows.location)),
-            pd.Index(targets).get_indexer(pd.Index(rows.target)),
-            _positions(rows.horizon, horizons),
-            _positions(rows.output_type_id, LEVELS.tolist()),
+            _find(Coded.of(rows.location), locations, str),
+            _find(Coded.of(rows.target), targets, str),
+            _find(Coded.of(rows.horizon), horizons, _number),
+            _find(Coded.of(rows.output_type_id), [_number(level) for level in levels], _number),
         ]
     )
-    wanted = (cells >= 0).all(axis=0)
-    grid = np.full((len(locations), len(targets), len(horizons), len(LEVELS)), np.nan)
-    at = np.ravel_multi_index(tuple(cells[:, wanted]), grid.shape)
-    grid.flat[at] = pd.to_numeric(rows.value, errors="coerce").to_numpy(float)[wanted]
-    times = np.bincount(at, minlength=grid.size).reshape(grid.shape)
-    is_sound = ((times == 1) & np.isfinite(grid)).all(axis=-1, keepdims=True)
-    return np.where(is_sound, grid, np.nan), np.asarray(times.any(axis=-1))
+    wanted = (at >= 0).all(axis=0)
+    grid = np.full((len(locations), len(targets), len(horizons), len(levels)), np.nan)
+    values = pd.to_numeric(rows.value, errors="coerce").to_numpy(float)
+    return _fill(grid, np.ravel_multi_index(tuple(at[:, wanted]), grid.shape), values[wanted])[0]
 
 
-def files_by_round(folder: Path) -> dict[date, Path]:
-    files = sorted(path for suffix in ("csv", "parquet") for path in folder.glob(f"????-??-??-*.{suffix}"))
-    return {date.fromisoformat(path.name[:10]): path for path in files}
+def _fill(grid: Floats, cells: Ints, values: Floats) -> tuple[Floats, Bools]:
+    """The grid with its sound tasks filled in, and which tasks are spoilt."""
+    grid.reshape(-1)[cells] = values
+    times = np.bincount(cells, minlength=grid.size).reshape(grid.shape)
+    spoilt = times.any(axis=-1) & ~((times == 1) & np.isfinite(grid)).all(axis=-1)
+    grid[spoilt] = np.nan
+    return grid, spoilt
 
 
-def read_quantiles(folder: Path, dates: Sequence[date], signals: Sequence[Signal]) -> Floats:
-    """One model's files for these rounds."""
-    files, grid = files_by_round(folder), empty_grid(len(dates), signals)
-    for row, day in enumerate(dates):
-        if day in files:
-            grid[row] = quantiles_in(_read(files[day]), [signal.name for signal in signals])
-    return grid
+def _find(column: Coded, wanted: Sequence[object], meaning: Callable[[Any], object]) -> Ints:
+    """Where the meaning of each cell is in `wanted`, or -1."""
+    positions = {value: position for position, value in enumerate(wanted)}
+    return np.array([*(positions.get(meaning(cell), -1) for cell in column.distinct), -1])[column.codes]
 
 
-def _read(path: Path) -> pd.DataFrame:
-    """Only the columns that scoring needs, unchecked: a ranking reads thousands of accepted files."""
-    text = dict.fromkeys(_COLUMNS[:-1], pa.string())
+def _number(cell: str | float) -> float:
     try:
-        if path.suffix == ".csv":
-            options = pyarrow.csv.ConvertOptions(column_types=text, include_columns=_COLUMNS)
-            table = pyarrow.csv.read_csv(path, convert_options=options)
-        else:
-            table = pyarrow.parquet.ParquetFile(path).read(_COLUMNS).select(_COLUMNS)
-    except (pa.ArrowException, KeyError) as error:
-        raise TapestryError(f"{path} is not a forecast file: {error}. Restore it from the hub.") from None
-    rows: pd.DataFrame = table.to_pandas()
-    return rows
+        return round(float(cell), 6)
+    except ValueError:
+        return math.nan
 
 
-def _positions(column: pd.Series, numbers: Sequence[float]) -> Ints:
-    """Where each cell, a number or its text, is in `numbers`, or -1."""
-    codes, distinct = pd.factorize(column)
-    found = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").to_numpy(float).round(6)
-    return np.append(pd.Index(np.round(numbers, 6), dtype=float).get_indexer(pd.Index(found)), -1)[codes]
+def _day(cell: object) -> date:
+    try:
+        return date.fromisoformat(str(cell).strip()[:10])
+    except ValueError:
+        raise TapestryError(f"{cell!r} is not a date as hubs write it. Write it like 2026-01-31.") from None

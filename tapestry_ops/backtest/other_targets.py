@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from tapestry_ops.backtest.grid import files_by_round
-from tapestry_ops.backtest.scores import number, relative_wis
+from tapestry_ops.backtest.quantile_rows import files_by_round
+from tapestry_ops.backtest.relative import relative_wis
+from tapestry_ops.backtest.scores import number
 from tapestry_ops.backtest.tasks import hub_ensemble_id
 from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.locations import STATES_AND_US, location_code

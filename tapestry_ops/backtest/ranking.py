@@ -1,21 +1,17 @@
 """Our place among the models that the hub holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.backtest.differences import on_shared_tasks
+from tapestry_ops.backtest.relative import LEAST_SHARE, Breakdown, grouped, ranks
 from tapestry_ops.backtest.results import Ranking, Rival
-from tapestry_ops.backtest.scores import Breakdown, Scale, Score, number, summarise
+from tapestry_ops.backtest.scores import Score, number, summarise
 from tapestry_ops.backtest.tasks import Tasks, hub_quantiles
 from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.locations import US
 from tapestry_ops.workspace.workspace import Hub, Workspace
-
-_LEAST_SHARE = 0.75
-"""Of our tasks. A model with fewer is listed, but not ranked: it may have chosen its weeks."""
 
 
 def score_rivals(workspace: Workspace, hub: Hub, tasks: Tasks) -> tuple[dict[str, pd.DataFrame], list[str]]:
@@ -42,8 +38,9 @@ class Field:
 
     def __init__(self, own: pd.DataFrame, rivals: Mapping[str, pd.DataFrame], baseline: str):
         self.own, self.rivals, self.baseline = own, rivals, baseline
-        self._log = np.array([table.log for table in (own, *rivals.values())])
-        self._log[:, own.location == US] = np.nan
+        self._tables = own, *rivals.values()
+        self._log = np.array([table.log for table in self._tables])
+        self._log[:, own.is_total] = np.nan
 
     def scores(self, by: Breakdown | None = None) -> list[Score]:
         """Our scores, with the pairwise one."""
@@ -54,47 +51,46 @@ class Field:
         ]
 
     def rankings(self) -> list[Ranking]:
-        skills = self._pairwise(None)
-        ours = {(score.target, score.season): score for score in summarise(self.own) if score.tasks}
-        found: dict[tuple[str, str], list[Rival]] = {key: [] for key in ours}
-        for row, (model, table) in enumerate(self.rivals.items(), 1):
-            shared = on_shared_tasks(self.own, table)
-            for own, rival in zip(*(summarise(part) for part in shared), strict=True):
-                found[own.target, own.season].append(
-                    Rival(
-                        model=model,
-                        share=own.tasks / ours[own.target, own.season].tasks,
-                        native=rival.native,
-                        log=rival.log,
-                        own_native=own.native,
-                        own_log=own.log,
-                        pairwise=number(skills[own.target, own.season, None][row]),
+        """For each target and season in which we share a task with a rival."""
+        skills, (keys, groups) = self._pairwise(None), grouped(self.own)
+        scores = {scale: np.array([table[scale] for table in self._tables]) for scale in ("native", "log")}
+        native, log = (groups.head_to_head(scores[s], self.own[f"hub_{s}"].to_numpy()) for s in scores)
+        shared = groups.sums(np.isfinite(scores["native"] + scores["native"][0]).astype(float)).sum(axis=-1).T
+        found = []
+        for group, (target, season) in enumerate(zip(keys.target, keys.season, strict=True)):
+            shares = shared[group] / max(shared[group, 0], 1)
+            rivals = [
+                Rival(
+                    model=model,
+                    share=shares[row],
+                    native=number(native[group, row, 0]),
+                    log=number(log[group, row, 0]),
+                    own_native=number(native[group, 0, row]),
+                    own_log=number(log[group, 0, row]),
+                    pairwise=number(skills[target, season, None][row]),
+                )
+                for row, model in enumerate(self.rivals, 1)
+                if shares[row]
+            ]
+            if rivals:
+                ranked = shares >= LEAST_SHARE
+                found.append(
+                    Ranking(
+                        target=target,
+                        season=season,
+                        native_rank=ranks(native[group], ranked)[0],
+                        log_rank=ranks(log[group], ranked)[0],
+                        of=ranked.sum(),
+                        rivals=sorted(rivals, key=lambda rival: rival.native or 0),
                     )
                 )
-        return [_ranking(*key, rivals) for key, rivals in found.items() if rivals]
+        return found
 
     def _pairwise(self, by: Breakdown | None) -> dict[tuple[str, str, str | None], Floats]:
-        """As CDC ranks: on the log scale, without US, and scaled to the baseline. Ours is first."""
-        grouped, found = self.own.groupby(["target", "season", *([by] if by else [])]), {}
-        groups, models = grouped.ngroup().to_numpy(), [None, *self.rivals]
-        for group, key in enumerate(grouped.size().index):
-            skill = pairwise_skill(self._log[:, groups == group])
+        """As CDC ranks: on the log scale, without the total, and scaled to the baseline. Ours is first."""
+        (keys, groups), models, found = grouped(self.own, by), [None, *self.rivals], {}
+        for group, key in enumerate(keys.itertuples(index=False)):
+            skill = pairwise_skill(self._log[:, groups.of_rows == group])
             scale = skill[models.index(self.baseline)] if self.baseline in models else np.nan
             found[key[0], key[1], str(key[2]) if by else None] = skill / scale
         return found
-
-
-def _ranking(target: str, season: str, rivals: Sequence[Rival]) -> Ranking:
-    ranked = [rival for rival in rivals if rival.share >= _LEAST_SHARE]
-
-    def rank(scale: Scale) -> int:
-        return 1 + sum((getattr(r, scale) or 0) < (getattr(r, f"own_{scale}") or 0) for r in ranked)
-
-    return Ranking(
-        target=target,
-        season=season,
-        native_rank=rank("native"),
-        log_rank=rank("log"),
-        of=len(ranked) + 1,
-        rivals=sorted(rivals, key=lambda rival: rival.native or 0),
-    )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from tapestry_ops.backtest.grid import empty_grid, quantiles_in
 from tapestry_ops.backtest.predictions import Predicted, cached_prediction
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
@@ -60,7 +59,7 @@ class Replay:
         self, outputs: Sequence[Output] = KINDS, alter: Alteration | None = None, write: Writer | None = None
     ) -> Replayed:
         """A round that could not have been submitted on its day is missing, with the reason."""
-        grid = empty_grid(len(self.tasks.dates), self.tasks.signals)
+        grid = self.tasks.grid.empty(len(self.tasks.dates))
         result = Replayed(grid, missing=dict(self._missing))
         for count, (day, inputs) in enumerate(self._inputs.items(), 1):
             if alter:
@@ -80,7 +79,7 @@ class Replay:
             except TapestryError as error:
                 result.missing[day] = str(error)
                 continue
-            grid[self.tasks.dates.index(day)] = quantiles_in(table.rows, [s.name for s in self.tasks.signals])
+            grid[self.tasks.dates.index(day)] = self.tasks.grid.arrange(table.rows)
             result.rounds[day] = predicted
             for note in (*self._notes(day, manifest), *table.notes):
                 result.notes.setdefault(note, []).append(day)

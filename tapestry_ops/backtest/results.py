@@ -18,6 +18,7 @@ from tapestry_ops.backtest.other_targets import OtherScore
 from tapestry_ops.backtest.scores import Figure, Headline, Score
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path, write_text
+from tapestry_ops.core.locations import US
 from tapestry_ops.core.quantiles import LEVELS
 
 SCORES, TASKS, FORECASTS = "scores.json", "tasks.parquet", "forecasts"
@@ -185,9 +186,10 @@ def read_results(folder: Path) -> Results:
 
 def read_tasks(folder: Path) -> pd.DataFrame:
     try:
-        return pd.read_parquet(folder / TASKS)
+        table = pd.read_parquet(folder / TASKS)
     except (OSError, ValueError):
         raise _unreadable(folder / TASKS) from None
+    return table if "is_total" in table else table.assign(is_total=table.location == US)
 
 
 def _unreadable(path: Path) -> TapestryError:

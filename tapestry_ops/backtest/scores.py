@@ -1,21 +1,22 @@
 """Scores of single tasks, and relative WIS over many. A table here is what `Tasks.score` returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from tapestry_ops.core.arrays import Floats, Ints, observed_mean
-from tapestry_ops.core.locations import STATES_AND_US, US
-from tapestry_ops.core.quantiles import wis
+from tapestry_ops.backtest.relative import Breakdown, Groups, grouped, relative_wis
+from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.quantiles import LEVELS, wis
+from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS, Kind
 
 Scale = Literal["native", "log"]
 Figure = Literal["native", "log", "ed"]
-Breakdown = Literal["horizon", "month", "location"]
 FIGURES: dict[Figure, tuple[Kind, Scale]] = {
     "native": ("admissions", "native"),
     "log": ("admissions", "log"),
@@ -23,8 +24,8 @@ FIGURES: dict[Figure, tuple[Kind, Scale]] = {
 }
 """The three headline figures: which signal each scores, and on which scale."""
 
-_INTERVALS = {"cover50": (6, 16), "cover80": (3, 19), "cover95": (1, 21)}
-_US_WEIGHT = 0.2
+_INTERVALS = {"cover50": (0.25, 0.75), "cover80": (0.1, 0.9), "cover95": (0.025, 0.975)}
+TASK_SCORES = ("native", "log", *_INTERVALS)
 _NEAR_ZERO = 0.1
 """A mean WIS, in the signal's units, below which a ratio to it says little."""
 
@@ -51,7 +52,7 @@ class Score(BaseModel, frozen=True):
     hub_cover50: float | None
     hub_cover80: float | None
     hub_cover95: float | None
-    """These eight are means over the states and DC."""
+    """These eight are means over the places other than the total."""
     near_zero: tuple[str, ...] = ()
     """Locations where the hub ensemble's WIS is near zero. They count, unless it is exactly zero."""
 
@@ -67,7 +68,7 @@ class Headline(BaseModel, frozen=True):
     def of(cls, scores: Iterable[Score]) -> Self:
         scores = list(scores)
         values = {
-            figure: [getattr(score, scale) for score in scores if SIGNALS[score.target].kind == kind]
+            figure: [getattr(score, scale) for score in scores if kind_of(score.target) == kind]
             for figure, (kind, scale) in FIGURES.items()
         }
         return cls(**{figure: mean_of(seasons) for figure, seasons in values.items()})
@@ -78,63 +79,73 @@ def mean_of(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def task_scores(quantiles: Floats, truth: Floats) -> dict[str, Floats]:
-    """WIS on both scales, and whether each interval holds the truth. All are NaN without a forecast."""
-    native = wis(quantiles, truth)
-    covered = {
-        name: np.where(
-            np.isnan(native), np.nan, (quantiles[..., low] <= truth) & (truth <= quantiles[..., high])
-        )
-        for name, (low, high) in _INTERVALS.items()
-    }
-    return {"native": native, "log": wis(np.log1p(np.maximum(quantiles, 0)), np.log1p(truth)), **covered}
+def kind_of(target: str) -> Kind:
+    """Which headline figures a target gives. Another hub's target gives those that admissions do."""
+    return SIGNALS[target].kind if target in SIGNALS else "admissions"
 
 
-def relative_wis(own: Floats, hub: Floats) -> Floats:
-    """From summed WIS as `[..., location]`, US last: 0.8 x the states' mean ratio + 0.2 x the US ratio."""
-    ratios = np.divide(own, hub, out=np.full(own.shape, np.nan), where=hub > 0)
-    states, nation = observed_mean(ratios[..., :-1], -1), ratios[..., -1]
-    blend = (1 - _US_WEIGHT) * states + _US_WEIGHT * nation
-    return np.asarray(np.where(np.isnan(blend), np.fmax(states, nation), blend))
+def log_offset(series: Series) -> float:
+    """What is added before taking logs. Percentages are mostly under 10, where adding 1 would hide much."""
+    return 0.1 if series.measure == "percent" else 1.0
 
 
-def sums_by_location(table: pd.DataFrame, groups: Ints, count: int, columns: Sequence[str]) -> list[Floats]:
-    """For each column, its sum as `[group, location]` over the tasks that were forecast."""
-    done, size = table.native.notna().to_numpy(), len(STATES_AND_US)
-    cells = (groups * size + pd.Index(STATES_AND_US).get_indexer(pd.Index(table.location)))[done]
-    return [
-        np.bincount(cells, table[name].to_numpy(float)[done], count * size).reshape(count, size).astype(float)
-        for name in columns
-    ]
+def task_scores(
+    quantiles: Floats, truth: Floats, levels: ArrayLike = LEVELS, offset: Floats | float = 1.0
+) -> dict[str, Floats]:
+    """WIS on both scales, and whether each interval holds the truth.
+
+    All are NaN without a forecast, as is an interval whose ends are not among the levels.
+    """
+    levels, offset = np.asarray(levels), np.asarray(offset)
+    logs = np.log(np.maximum(quantiles, 0) + offset[..., None]), np.log(np.maximum(truth, 0) + offset)
+    scores = {"native": wis(quantiles, truth, levels), "log": wis(*logs, levels)}
+    for name, ends in _INTERVALS.items():
+        low, high = (quantiles[..., np.isclose(levels, end)] for end in ends)
+        holds = (low[..., 0] <= truth) & (truth <= high[..., 0]) if low.size and high.size else np.nan
+        scores[name] = np.where(np.isnan(scores["native"]), np.nan, holds)
+    return scores
+
+
+def figures_of(groups: Groups, scores: Mapping[str, Floats], by: Breakdown | None) -> dict[str, Floats]:
+    """From a table's columns as `[..., row]`, each `[..., group]`: tasks, relative WIS and coverage."""
+    done = np.where(np.isnan(scores["native"]), np.nan, 1)
+    figures = {"tasks": groups.sums(done).sum(axis=-1)}
+    for name, values in scores.items():
+        if "cover" in name:
+            figures[name] = _mean(groups, values * done, by)
+        elif not name.startswith("hub_"):
+            figures[name] = relative_wis(groups.sums(values), groups.sums(scores[f"hub_{name}"] * done))
+    return figures
+
+
+def _mean(groups: Groups, values: Floats, by: Breakdown | None) -> Floats:
+    """Over the places other than the total, unless each place is a group."""
+    averaged = np.append(np.ones(groups.shape[1] - 1), by == "location")
+    sums, counts = groups.sums(np.array([values, ~np.isnan(values)])) @ averaged
+    return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
 def summarise(table: pd.DataFrame, by: Breakdown | None = None) -> list[Score]:
     """A score for each target and season, and within those for each value of `by`."""
-    grouped = table.groupby(["target", "season", *([by] if by else [])])
-    offered = grouped.size()
-    means = {"state_wis": "native", "state_log_wis": "log"}
-    means |= {prefix + name: prefix + name for prefix in ("", "hub_") for name in _INTERVALS}
-    columns = ["tasks", "hub_native", "hub_log", *means.values()]
-    totals = sums_by_location(table.assign(tasks=1), grouped.ngroup().to_numpy(), len(offered), columns)
-    sums = dict(zip(columns, totals, strict=True))
-    figures = {scale: relative_wis(sums[scale], sums[f"hub_{scale}"]) for scale in ("native", "log")}
-    locations = np.array(STATES_AND_US)
-    averaged = (locations != US) | (by == "location")
-    counts = sums["tasks"] @ averaged
-    figures |= {name: sums[of] @ averaged / np.where(counts, counts, np.nan) for name, of in means.items()}
+    keys, groups = grouped(table, by)
+    scores = {
+        side + name: table[side + name].to_numpy(float) for side in ("", "hub_") for name in TASK_SCORES
+    }
+    figures = figures_of(groups, scores, by)
+    figures["state_wis"] = _mean(groups, scores["native"], by)
+    figures["state_log_wis"] = _mean(groups, scores["log"], by)
+    margin = (table.hub_native - _NEAR_ZERO * table.unit).where(table.native.notna())
+    near_zero = groups.sums(margin.to_numpy(float)) < 0
     return [
         Score(
-            target=key[0],
-            season=key[1],
-            group=str(key[2]) if by else None,
-            offered=offered.iloc[row],
-            tasks=sums["tasks"][row].sum(),
-            near_zero=locations[
-                sums["hub_native"][row] < _NEAR_ZERO * SIGNALS[key[0]].unit * sums["tasks"][row]
-            ].tolist(),
+            target=key["target"],
+            season=key["season"],
+            group=str(key[by]) if by else None,
+            offered=key["offered"],
+            near_zero=groups.codes[near_zero[row]].tolist(),
             **{name: number(values[row]) for name, values in figures.items()},
         )
-        for row, key in enumerate(offered.index)
+        for row, key in enumerate(keys.to_dict("records"))
     ]
 
 

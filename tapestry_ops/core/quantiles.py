@@ -65,7 +65,7 @@ def stretch_tails(quantiles: Floats, amount: float | Floats) -> Floats:
     return np.maximum.accumulate(np.maximum(np.expm1(median + (logs - median) * factor), 0), axis=-1)
 
 
-def wis(quantiles: Floats, truth: Floats) -> Floats:
+def wis(quantiles: Floats, truth: Floats, levels: Floats = LEVELS) -> Floats:
     """The weighted interval score: twice the mean pinball loss."""
     error = truth[..., None] - quantiles
-    return np.asarray(2 * np.maximum(LEVELS * error, (LEVELS - 1) * error).mean(axis=-1))
+    return np.asarray(2 * np.maximum(levels * error, (levels - 1) * error).mean(axis=-1))

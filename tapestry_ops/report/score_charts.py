@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tapestry_ops.backtest.scores import relative_wis, sums_by_location
+from tapestry_ops.backtest.relative import relative_wis, sums_by_location
 from tapestry_ops.core.signals import SIGNALS, Signal
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest
 from tapestry_ops.report.words import label, percent, tick

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
-import numpy as np
-
-from tapestry_ops.backtest.grid import files_by_round, read_quantiles
+from tapestry_ops.backtest.quantile_rows import files_by_round
 from tapestry_ops.backtest.scores import Score, summarise
-from tapestry_ops.backtest.tasks import Tasks, hub_ensemble_id
+from tapestry_ops.backtest.tasks import Tasks, grid_of, hub_ensemble_id
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
 from tapestry_ops.data.history import History
 from tapestry_ops.ensemble.evidence import CONTEXT_WEEKS
@@ -35,16 +32,19 @@ def track_record(hub: Hub, folder: Path, day: date, history: History, instant: d
     dates = [other for other in files_by_round(folder) if other < day and season_of(other) == season_of(day)]
     if not dates:
         return "There is no earlier file from this season to score."
-    reference, signals = hub_ensemble_id(hub.disease), signals_of(hub.disease)
+    reference, grid = hub_ensemble_id(hub.disease), grid_of(hub)
     try:
-        own = read_quantiles(folder, dates, signals)
-        theirs = read_quantiles(hub.repository.model_output(reference), dates, signals)
+        own, theirs = (
+            grid.read([path for when, path in files_by_round(place).items() if when in dates], dates)
+            for place in (folder, hub.repository.model_output(reference))
+        )
     except TapestryError as error:
         return f"Earlier files could not be scored. {error}"
+    if own.unreadable:
+        return f"Earlier files could not be scored. {next(iter(own.unreadable.values()))}"
     # One state's false zeros, which a later release mends, would swamp a mean of ratios.
     known = drop_false_zeros(history.as_of(instant, day - CONTEXT_WEEKS * WEEK, day + HORIZONS[-1] * WEEK))
-    truth = known.values[np.array([known.index(other) for other in dates])[:, None] + HORIZONS]
-    table = Tasks(tuple(dates), signals, np.moveaxis(truth, 1, -1), theirs).score(own)
+    table = Tasks.against(known, dates, grid, theirs.quantiles).score(own.quantiles)
     scored = table[table.native.notna()]
     if scored.empty:
         return f"No earlier file has both a reported week and a forecast by {reference} to be scored against."

@@ -11,12 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tapestry_ops.backtest.differences import differences
-from tapestry_ops.backtest.grid import quantiles_in, read_quantiles
+from tapestry_ops.backtest.grid import Grid, quantiles_in
 from tapestry_ops.backtest.ranking import Field, pairwise_skill
 from tapestry_ops.backtest.scores import Headline, summarise, task_scores
 from tapestry_ops.backtest.tasks import Tasks, hub_quantiles
 from tapestry_ops.backtest.verification import verify
-from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK
@@ -35,7 +34,7 @@ def missing_by(error):
     return np.repeat((TRUTH + error)[..., None], 23, axis=-1)
 
 
-TASKS = Tasks(DATES, SIGNALS, TRUTH, missing_by(10))
+TASKS = Tasks(DATES, Grid(SIGNALS), TRUTH, missing_by(10))
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([0.001, 1, 5000]), st.booleans())
@@ -95,7 +94,7 @@ def test_coverage_includes_the_ends_of_an_interval():
 def test_missing_tasks_and_tiny_denominators_are_reported():
     hub, own = missing_by(10), missing_by(10)
     hub[:, 0], hub[:, 1], own[0] = 100, 100.01, np.nan
-    score = summarise(Tasks(DATES, SIGNALS, TRUTH, hub).score(own))[0]
+    score = summarise(Tasks(DATES, Grid(SIGNALS), TRUTH, hub).score(own))[0]
     assert (score.tasks, score.offered, score.near_zero) == (11 * 208, 12 * 208, ("01", "02"))
     assert score.native == pytest.approx(0.8 * (1000 + 49) / 50 + 0.2)
 
@@ -113,8 +112,8 @@ def test_only_a_task_with_each_level_once_counts():
 
 def test_a_damaged_file_is_named(tmp_path):
     (tmp_path / f"{DATES[0]}-a-b.csv").write_text("one,two\n1,2\n")
-    with pytest.raises(TapestryError, match=r"a-b\.csv is not a forecast file"):
-        read_quantiles(tmp_path, DATES, SIGNALS)
+    (reason,) = TASKS.grid.read(list(tmp_path.iterdir()), DATES).unreadable.values()
+    assert "a-b.csv is not a forecast file. It has no column named horizon, location" in reason
 
 
 def test_pairwise_skill_compares_each_pair_on_its_own_tasks():
