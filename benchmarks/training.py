@@ -15,7 +15,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from tapestry_ops.demo.run import create_demo_workspace
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.fitting import WORKER_ENVIRONMENT, pick_device
+from tapestry_ops.ensemble.device import devices_for
+from tapestry_ops.ensemble.fitting import WORKER_ENVIRONMENT
 from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.members.neural.batches import Batches, draw_batches, stack
 from tapestry_ops.members.neural.fold import Fold, Learner
@@ -25,7 +26,7 @@ from tapestry_ops.members.neural.network import LATENT, Network
 from tapestry_ops.members.neural.pack import Pack
 from tapestry_ops.workspace.fetch import fetch
 
-DEVICE = pick_device("auto")
+DEVICE = devices_for("auto")[0].partition(":")[0]
 RESEARCH = {"draws": 128, "shared_noise": True, "cells": 0}
 
 

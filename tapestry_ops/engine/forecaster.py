@@ -138,4 +138,5 @@ def _compute(settings: Settings) -> Compute:
         "gpus_per_node": slurm.gpus,
         "additional_parameters": slurm.parameters,
     }
-    return Compute(settings.device, slurm={"time": slurm.minutes} | {k: v for k, v in chosen.items() if v})
+    parameters = {"time": slurm.minutes} | {k: v for k, v in chosen.items() if v}
+    return Compute(settings.device, slurm=parameters, wait_minutes=slurm.wait_minutes or slurm.minutes + 120)

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -17,6 +18,7 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.ensemble.device import devices_for
 from tapestry_ops.ensemble.plan import RecipePlan
 from tapestry_ops.ensemble.slurm import run_array
 from tapestry_ops.members.neural.fold import OLD_EPISODES_PER_EPOCH
@@ -40,6 +42,8 @@ class Compute:
     workers: int = 1
     slurm: Mapping[str, object] | None = None
     """Parameters for submitit's `SlurmExecutor`. With them, packs run as one job array."""
+    wait_minutes: float = 360
+    """How long to wait for Slurm to finish one more job."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +67,8 @@ class Job:
         return len(self.unfitted()) * (1 + episodes * layers * network.width * (network.width + 130) * 1e-10)
 
     def __call__(self, device: str) -> None:
+        if device != "cpu":
+            torch.cuda.set_device(device)
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / f".{self.plan.digest}.lock"), threadpool_limits(1):
             if not (seeds := self.unfitted()):
@@ -75,43 +81,47 @@ class Job:
                     shown = time.monotonic()
                     log.info("%s: %s", self.label, message)
 
-            for member in fit_pack(self.plan.recipe, self.plan.data, seeds, pick_device(device), progress):
+            for member in fit_pack(self.plan.recipe, self.plan.data, seeds, device, progress):
                 write_member(member, self.folder / self.plan.file_name(member.seed))
             log.info("%s: %d fitted in %.0f s", self.label, len(seeds), time.monotonic() - started)
-
-
-def pick_device(device: str) -> str:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise TapestryError(
-            'device is "cuda", but torch finds no GPU. Set device = "auto", or check the driver.'
-        )
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def run_jobs(jobs: Sequence[Job], compute: Compute) -> None:
     if not jobs:
         return
-    jobs = sorted(jobs, key=Job.cost, reverse=True)
+    jobs = sorted(jobs, key=lambda job: job.cost(), reverse=True)
     log.info("Fitting %d members in %d packs", sum(len(job.unfitted()) for job in jobs), len(jobs))
     if compute.slurm is not None:
-        tasks = [partial(job, compute.device) for job in jobs]
-        run_array(tasks, jobs[0].folder.parent / "slurm", compute.slurm, WORKER_ENVIRONMENT)
-    elif sum(job.cost() for job in jobs) < 15:  # Not worth the start-up of new processes.
-        for job in jobs:
-            job(compute.device)
-    else:
-        _run_locally(jobs, compute)
+        tasks, logs = [partial(_run_on_its_node, job, compute.device) for job in jobs], jobs[0].folder.parent
+        run_array(tasks, logs / "slurm", compute.slurm, WORKER_ENVIRONMENT, compute.wait_minutes)
+        return
+    is_short = sum(job.cost() for job in jobs) < 15  # Not worth starting a process, or proving a GPU.
+    devices = devices_for("cpu" if is_short and compute.device == "auto" else compute.device)
+    try:
+        if is_short:
+            for job in jobs:
+                job(devices[0])
+        else:
+            _run_locally(jobs, devices, compute.workers)
+    except RuntimeError as error:  # As torch reports a GPU that is full or gone.
+        if compute.device != "auto" or devices == ("cpu",):
+            raise
+        log.warning("The GPU failed (%s). Fitting the rest on the CPU.", str(error).partition("\n")[0])
+        _run_locally(jobs, ["cpu"], compute.workers)
 
 
-def _run_locally(jobs: Sequence[Job], compute: Compute) -> None:
+def _run_on_its_node(job: Job, setting: str) -> None:
+    job(devices_for(setting)[0])
+
+
+def _run_locally(jobs: Sequence[Job], devices: Sequence[str], workers: int) -> None:
+    """The jobs, longest first, are dealt to the devices in turn."""
     added = WORKER_ENVIRONMENT.keys() - os.environ.keys()
     os.environ.update({name: WORKER_ENVIRONMENT[name] for name in added})
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(
-        min(compute.workers, len(jobs)), context, _start_worker, (log.getEffectiveLevel(),)
-    )
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _start_worker, (log.getEffectiveLevel(),))
     try:
-        for future in as_completed([pool.submit(job, compute.device) for job in jobs]):
+        for future in as_completed(map(pool.submit, jobs, cycle(devices))):
             future.result()
     except BrokenProcessPool:
         raise TapestryError(

@@ -1,7 +1,8 @@
 """Running packs as one Slurm job array, through submitit."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from tapestry_ops.core.errors import TapestryError
 log = logging.getLogger(__name__)
 
 _REQUEUES = 10
+_POLL_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ def run_array(
     logs: Path,
     parameters: Mapping[str, object],
     environment: Mapping[str, str],
+    wait_minutes: float,
 ) -> None:
-    """Wait for all the tasks. `logs` must be on a disk that the nodes share."""
+    """Wait for all the tasks, unless none ends for `wait_minutes`. The nodes must share the folder `logs`."""
     try:
         import submitit
         from submitit.core.utils import FailedJobError, UncompletedJobError
@@ -54,7 +57,7 @@ def run_array(
         ) from None
     log.info("Queued Slurm jobs %s to %s; their logs are in %s", jobs[0].job_id, jobs[-1].job_id, logs)
     try:
-        for job in jobs:
+        for job in _as_they_end(jobs, wait_minutes):
             job.result()
     except UncompletedJobError:
         raise TapestryError(
@@ -63,3 +66,19 @@ def run_array(
     finally:
         for unfinished in (job for job in jobs if not job.paths.result_pickle.exists()):
             unfinished.cancel(check=False)
+
+
+def _as_they_end(jobs: Sequence[Any], wait_minutes: float) -> Iterator[Any]:
+    waiting, progress = list(jobs), time.monotonic()
+    while waiting:
+        if ended := next((job for job in waiting if job.done()), None):
+            yield ended
+            waiting.remove(ended)
+            progress = time.monotonic()
+        elif time.monotonic() - progress > 60 * wait_minutes:
+            raise TapestryError(
+                f"Slurm finished no job in {wait_minutes:.0f} minutes, so the {len(waiting)} left were "
+                "cancelled. Finished members are kept. Raise slurm.wait_minutes, or remove [slurm]."
+            )
+        else:
+            time.sleep(_POLL_SECONDS)

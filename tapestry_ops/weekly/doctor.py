@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import torch
 from pydantic import SecretStr
 
 from tapestry_ops.core.errors import TapestryError
@@ -17,7 +16,7 @@ from tapestry_ops.data.feeds.live import SIGNAL_FEEDS, CdcFeed
 from tapestry_ops.data.feeds.socrata import DataSet
 from tapestry_ops.data.feeds.web import Client
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.fitting import pick_device
+from tapestry_ops.ensemble.device import find_gpus
 from tapestry_ops.hub.git import Git, GitError, is_remote
 from tapestry_ops.weekly.alerts import Alert, beat, notify, service
 from tapestry_ops.weekly.entry import Entry
@@ -164,10 +163,15 @@ class Doctor:
             if shutil.which("sbatch"):
                 return "pass", "Fits go to Slurm."
             return "fail", "[slurm] is set, and there is no sbatch here. Remove it, or use a cluster node."
-        if pick_device(settings.device) == "cpu":
-            return "pass", f"None is used. Fits run on {settings.workers} CPU workers."
-        torch.ones(1, device="cuda").sum().item()
-        return "pass", f"{torch.cuda.get_device_name()} computes."
+        gpus = find_gpus() if settings.device != "cpu" else None
+        if gpus and gpus.proved:
+            agreed = f"Training steps on {', '.join(gpus.proved)} agree with the CPU's."
+            return "warn" if gpus.refused else "pass", " ".join([agreed, *gpus.refused])
+        reasons = gpus.refused if gpus else ()
+        if settings.device == "cuda":
+            return "fail", " ".join(['device is "cuda", and no GPU works.', *reasons])
+        on_cpu = f"Fits run on {settings.workers} CPU workers."
+        return "warn" if reasons else "pass", " ".join([*(reasons or ["None is used."]), on_cpu])
 
     def _alert(self, address: SecretStr) -> Verdict:
         service(address)

@@ -165,6 +165,8 @@ class SlurmSettings(_Table):
     partition: str | None = None
     gpus: int = Field(default=1, ge=0)
     minutes: PositiveInt = 240
+    wait_minutes: float | None = Field(default=None, gt=0)
+    """How long to wait for one more job to end. By default, two hours more than `minutes`."""
     parameters: dict[str, bool | int | str] = {}
     """Further sbatch options, by their long names."""
 

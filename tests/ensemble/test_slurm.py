@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
+import time_machine
 
 pytestmark = [
     pytest.mark.slow,
@@ -87,3 +88,14 @@ def test_an_array_survives_pre_emption_and_fits_the_same_members(slurm, workspac
         assert "Restarts=1" in output("scontrol", "show", "job", job)
         assert train.wait(timeout=300) == 0
     assert {path.name: path.read_bytes() for path in members.glob("*.safetensors")} == local
+
+
+def test_a_stalled_queue_is_given_up_and_the_cpu_takes_over(slurm, workspace, cli, monkeypatch):
+    shutil.rmtree(workspace.bundles)
+    subprocess.run(["scontrol", "update", "PartitionName=tests", "State=DOWN"], check=True)
+    monkeypatch.setenv("TAPESTRY_SLURM", '{"gpus": 0, "wait_minutes": 0.02}')
+    status, _, error = cli("train", "tiny", "--date", "2026-01-07")
+    assert (status, "Slurm finished no job" in error) == (1, True)
+    with time_machine.travel("2026-01-07 17:00 -0500"):
+        assert "Demo-Small: ready" in cli("run")[1]
+    assert output("squeue", "-h") == ""
