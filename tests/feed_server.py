@@ -14,13 +14,16 @@ WEDNESDAY = datetime(2026, 1, 7, 17, tzinfo=UTC)
 WEEKS = [date(2026, 1, 3) - timedelta(weeks=back) for back in (3, 2, 1, 0)]
 
 FLUSURV_CSV = b"""\
-Surveillance Network,Age group,Sex,Race/Ethnicity,Site,Weekly Rate,Week Ending Date,Type
-FluSurv-NET,Overall,Overall,Overall,Overall,4.5,2025-12-27 00:00:00,Unadjusted Rate
-FluSurv-NET,Overall,Overall,Overall,Utah,2.5,2025-12-27 00:00:00,Unadjusted Rate
-FluSurv-NET,Overall,Overall,Overall,Utah,9.1,2025-12-27 00:00:00,Age-Adjusted Rate
-FluSurv-NET,Overall,Female,Overall,Overall,9.2,2025-12-27 00:00:00,Unadjusted Rate
-FluSurv-NET,65+ yr,Overall,Overall,Overall,9.3,2025-12-27 00:00:00,Unadjusted Rate
-RSV-NET,Overall,Overall,Overall,Overall,9.4,2025-12-27 00:00:00,Unadjusted Rate
+Surveillance Network,Season,Date Type,Date,Age Category,Race,Sex,State,Data Type,Rate Type,Estimate
+FluSurv-NET,2025-26,Week Ending Date,12/6/2025,Overall,All,All,Overall,Weekly Rate,Observed,1.5
+FluSurv-NET,2025-26,Week Ending Date,12/27/2025,Overall,All,All,Overall,Weekly Rate,Observed,4.5
+FluSurv-NET,2025-26,Week Ending Date,12/27/2025,Overall,All,All,Utah,Weekly Rate,Observed,2.5
+FluSurv-NET,2025-26,Week Ending Date,12/27/2025,Overall,All,All,Utah,Weekly Rate,Age-Adjusted,9.1
+FluSurv-NET,2025-26,Week Ending Date,12/27/2025,Overall,All,All,Utah,Cumulative Rate,Observed,9.5
+FluSurv-NET,2025-26,Month,2025-12,Overall,All,All,Utah,Monthly Rate,Observed,9.6
+FluSurv-NET,2025-26,Week Ending Date,12/27/2025,Overall,All,Female,Overall,Weekly Rate,Observed,9.2
+FluSurv-NET,2025-26,Week Ending Date,12/27/2025,65+ yr,All,All,Overall,Weekly Rate,Observed,9.3
+RSV-NET,2025-26,Week Ending Date,12/27/2025,Overall,All,All,Overall,Weekly Rate,Observed,9.4
 """
 
 

@@ -26,6 +26,14 @@ def spell(value: object) -> str:
     return str(value)
 
 
+def json_text(path: Path) -> str:
+    """A hub's JSON file without its comments, which R allows."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if not re.search(r"(?<!:)//|/\*", text):
+        return text
+    return re.sub(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', r"\1", text, flags=re.DOTALL)
+
+
 def iso_date(text: str) -> date | None:
     """The date, if `text` is one written YYYY-MM-DD."""
     try:
@@ -226,7 +234,7 @@ def _read(hub_dir: Path, name: str, shape: type[_File]) -> _File:
     if not path.is_file():
         raise TapestryError(f"{hub_dir} is not a hub: it has no hub-config/{name}. Name a clone of the hub.")
     try:
-        return shape.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return shape.model_validate_json(json_text(path))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the file"

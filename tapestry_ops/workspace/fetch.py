@@ -59,13 +59,14 @@ class _Poll:
 
     source: str
     series: tuple[str, ...]
+    """Those that it must give. It may give other diseases' too, from which a model can learn."""
     download: Download[list[Release] | None]
     versioned: bool = False
     """Whether the feed says when it last changed, so that the archive can note what has been read."""
 
 
 def fetch(workspace: Workspace, hubs: Sequence[Hub | str] | None = None) -> FetchReport:
-    """Fetch these hubs (all, unless given) and the feeds of their diseases, which download meanwhile."""
+    """Fetch these hubs (all, unless given) and the CDC's feeds of every disease, which download meanwhile."""
     names = workspace.hubs if hubs is None else [hub if isinstance(hub, str) else hub.name for hub in hubs]
     chosen = [workspace.hub(name) for name in names]
     polls = [*_poll_live_feeds(workspace, chosen), *_poll_fluview(workspace)]
@@ -167,12 +168,11 @@ def _read_fluview(workspace: Workspace) -> list[Release]:
 
 def _archive(workspace: Workspace, poll: _Poll) -> Outcome:
     try:
-        found = poll.download.result()
+        releases = poll.download.result()
     except TapestryError as error:
         return Outcome(poll.source, error=str(error))
-    if found is None:
+    if releases is None:
         return Outcome(poll.source, series=poll.series)
-    releases = [release for release in found if release.series in poll.series]
     origins = {
         release.series: _origin(poll.source, release.series, release.published) for release in releases
     }

@@ -150,7 +150,17 @@ def test_a_token_that_the_server_repeats_reaches_no_log_or_error(server, caplog,
 
 def test_flusurv_is_the_overall_unadjusted_rate(server):
     week = date(2025, 12, 27)
-    assert cells(poll(FLUSURV, server)["flusurv"]) == {(week, "US"): 4.5, (week, "49"): 2.5}
+    expected = {(date(2025, 12, 6), "US"): 1.5, (week, "US"): 4.5, (week, "49"): 2.5}
+    assert cells(poll(FLUSURV, server)["flusurv"]) == expected
+
+
+def test_a_feed_that_has_moved_or_changed_is_not_waited_for(server):
+    server.files[f"/api/views/{fake.FLUSURV}/rows.csv"] = fake.FLUSURV_CSV.replace(b"Estimate", b"Value")
+    del server.updated[fake.NSSP]
+    for feed in (FLUSURV, NSSP):
+        with pytest.raises(FeedError, match="Upgrade tapestry-ops") as caught:
+            poll(feed, server)
+        assert "again" not in str(caught.value)
 
 
 @given(st.dictionaries(st.integers(0, 27), st.integers(1, 5), max_size=3))

@@ -1,5 +1,6 @@
 """Names, folders, windows, formats, declared checks and metadata."""
 
+import json
 from datetime import datetime
 
 import pandas as pd
@@ -102,6 +103,32 @@ def test_a_renamed_output_folder_and_a_named_round_with_its_own_formats(tmp_path
 def test_the_window_is_in_the_hubs_time_zone(hub, now, status):
     checks = results(submit(hub, CSV), ignore_window=False, now=datetime.fromisoformat(now))
     assert checks["submission_time"].status == status
+
+
+@pytest.mark.parametrize(("clock", "status"), [("23:00", "pass"), ("23:01", "warn")])
+def test_the_cdcs_hubs_close_an_hour_before_their_validator_says(hub, clock, status):
+    now = datetime.fromisoformat(f"2026-01-07 {clock}-05:00")
+    checks = results(submit(hub, CSV), ignore_window=False, now=now)
+    assert (checks["submission_time"].status, checks["strict_deadline"].status) == ("pass", status)
+
+
+def test_the_configuration_may_have_comments(hub):
+    for path in (hub / "hub-config").glob("*.json"):
+        noted = '{ // a "note\n"about": "a \\" and https://example.org//x", /* more\n*/'
+        path.write_text(path.read_text().replace("{", noted, 1))
+    assert faults(submit(hub, CSV)) == faults(hub / "model-metadata/team-model.yml") == {}
+
+
+def test_a_list_of_one_item_is_that_item_as_it_is_for_r(hub):
+    schema = {"properties": {"one": {"type": "string"}, "many": {"type": "array"}}}
+    put(hub / "hub-config/model-metadata-schema.json", json.dumps(schema))
+
+    def found(fields):
+        return faults(put(hub / "model-metadata/team-model.yml", METADATA + fields))
+
+    assert found("one: [a]\nmany: [a, b]") == found("many: [{name: a}]") == {}
+    assert "not of type 'string'" in found("one: [a, b]")["metadata_matches_schema"]
+    assert "list of one item" in found("many: [a]")["metadata_matches_schema"]
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def test_one_defect(hub, checks, table, cause):
 
 def test_every_check_runs_and_passes_on_the_valid_file(hub):
     statuses = {name: check.status for name, check in results(submit(hub)).items()}
-    assert statuses.pop("submission_time") == "skipped"
+    assert statuses.pop("submission_time") == statuses.pop("strict_deadline") == "skipped"
     assert set(statuses.values()) == {"pass"}
 
 

@@ -12,6 +12,7 @@ import yaml
 
 from tapestry_ops.cli.main import main
 from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.signals import DISEASES
 from tapestry_ops.demo.simulation import simulate_hub
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import ensure_fluview, fetch
@@ -158,17 +159,16 @@ def test_metadata_come_from_the_hub_once_registered_and_edits_are_kept(tmp_path,
     assert placeholders(template) == []
 
 
-def test_fetch_reads_every_source_once_and_only_for_the_workspaces_diseases(
-    tmp_path, hubs, server, monkeypatch
-):
+def test_fetch_reads_every_source_once_and_keeps_every_disease(tmp_path, hubs, server, monkeypatch):
     monkeypatch.setenv("TAPESTRY_FLUVIEW", str(hubs["flu"].fluview))
     monkeypatch.setenv("TAPESTRY_FEEDS__TOKEN", "secret")
     workspace = create_workspace(tmp_path, "Team", [hubs["flu"].path])
 
     assert fetch(workspace).failures == []
     assert held(workspace) == {
-        *((source, FLU) for source in ("hub", "nhsn-preliminary", "nhsn-final")),
-        *((source, "wk inc flu prop ed visits") for source in ("hub", "nssp")),
+        *(("hub", FLU), ("hub", "wk inc flu prop ed visits")),
+        *((f"nhsn-{kind}", f"wk inc {name} hosp") for kind in ("preliminary", "final") for name in DISEASES),
+        *(("nssp", f"wk inc {name} prop ed visits") for name in DISEASES),
         *(("kinsa", "kinsa"), ("flusurv", "flusurv"), ("fluview", "ili"), ("fluview", "positivity")),
     }
     assert workspace.archive.releases(FLU)[-1].source == "nhsn-preliminary"
@@ -183,11 +183,10 @@ def test_fetch_reads_every_source_once_and_only_for_the_workspaces_diseases(
     assert downloads == {f"/resource/{fake.FINAL}.json"}
 
 
-def test_a_disease_added_later_is_read_from_an_unchanged_feed(tmp_path, hubs, server):
-    workspace = create_workspace(tmp_path, "Team", [hub.path for hub in hubs.values()])
-    fetch(workspace, ["covid"])
-    assert {series for _, series in held(workspace)} == {"wk inc covid hosp", "wk inc covid prop ed visits"}
-    fetch(workspace)
+def test_a_feed_that_lacks_another_disease_has_not_failed(tmp_path, hubs, server):
+    workspace = create_workspace(tmp_path, "Team", [hubs["covid"].path])
+    server.rows[fake.FINAL] = [{k: v for k, v in row.items() if "rsv" not in k} for row in fake.nhsn_rows()]
+    assert "nhsn-final" not in [outcome.source for outcome in fetch(workspace).failures]
     assert ("nhsn-final", FLU) in held(workspace)
 
 

@@ -26,13 +26,22 @@ _VISITS: dict[Disease, str] = {
 NHSN_COLUMNS = ("weekendingdate", "jurisdiction", *_ADMISSIONS.values(), *_COVERAGE.values())
 NSSP_COLUMNS = ("week_end", "geography", *_VISITS.values())
 
-_FLUSURV_ROWS = {
-    "Surveillance Network": "FluSurv-NET",
-    "Age group": "Overall",
-    "Sex": "Overall",
-    "Race/Ethnicity": "Overall",
-    "Type": "Unadjusted Rate",
+_FLUSURV_LAYOUTS = {
+    ("Date", "State", "Estimate"): {
+        "Data Type": "Weekly Rate",
+        "Rate Type": "Observed",
+        "Age Category": "Overall",
+        "Race": "All",
+        "Sex": "All",
+    },
+    ("Week Ending Date", "Site", "Weekly Rate"): {
+        "Type": "Unadjusted Rate",
+        "Age group": "Overall",
+        "Race/Ethnicity": "Overall",
+        "Sex": "Overall",
+    },
 }
+"""The columns of the week, place and rate, and the rows that we want: today's, then those of 2025."""
 _MOST_KINSA_DAYS = 100_000
 
 
@@ -62,11 +71,20 @@ def nssp(rows: Rows) -> Tables:
 
 def flusurv(export: bytes) -> Tables:
     """Weekly admissions per 100,000 in each state's catchment, and the whole network's as "US"."""
-    columns = ["Week Ending Date", "Site", "Weekly Rate"]
-    frame = pd.read_csv(io.BytesIO(export), usecols=[*columns, *_FLUSURV_ROWS], dtype=str)
-    frame = frame[(frame[list(_FLUSURV_ROWS)] == pd.Series(_FLUSURV_ROWS)).all(axis=1)]
-    rates = _by_week_and_location(frame.replace({"Site": {"Overall": US}}), tuple(columns))
-    return {"flusurv": rates["Weekly Rate"].rename("value").reset_index()}
+    header = set(pd.read_csv(io.BytesIO(export), nrows=0).columns)
+    for columns, rows in _FLUSURV_LAYOUTS.items():
+        wanted = {"Surveillance Network": "FluSurv-NET", **rows}
+        if header >= {*columns, *wanted}:
+            week, place, rate = columns
+            frame = pd.read_csv(io.BytesIO(export), usecols=[*columns, *wanted], dtype=str)
+            frame = frame[(frame[list(wanted)] == pd.Series(wanted)).all(axis=1)]
+            frame = frame.assign(**{week: pd.to_datetime(frame[week], format="mixed")})
+            rates = _by_week_and_location(frame.replace({place: {"Overall": US, "All": US}}), columns)
+            return {"flusurv": rates[rate].rename("value").reset_index()}
+    raise FeedError(
+        "Its columns are not those that this version knows. Upgrade tapestry-ops, or take flusurv out of "
+        "feeds.optional."
+    )
 
 
 def kinsa(compressed: bytes) -> Tables:

@@ -16,6 +16,7 @@ from requests.adapters import HTTPAdapter
 from tapestry_ops.core.errors import TapestryError
 
 _TOKEN_HEADER = "X-App-Token"
+_PASSING = (429, 500, 502, 503, 504)
 _LARGEST_REPLY = 100_000_000
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Client:
         retry = urllib3.Retry(
             self.retries,
             backoff_factor=0.5,
-            status_forcelist=(429, 500, 502, 503, 504),
+            status_forcelist=_PASSING,
             raise_on_status=False,
         )
         headers = {_TOKEN_HEADER: self.token} if self.token else {}
@@ -62,14 +63,20 @@ class Client:
                 )
                 with reply:
                     if reply.status_code != requests.codes.ok:
-                        refused = self.token and reply.status_code in (401, 403)
-                        advice = "Check feeds.token, or leave it out" if refused else "Try again later"
-                        raise FeedError(f"{host} answered with status {reply.status_code}. {advice}.")
+                        status = reply.status_code
+                        raise FeedError(f"{host} answered with status {status}. {self._advice(status)}.")
                     return self._body(reply)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise FeedError(
                 f"{host} gave no complete answer ({type(error).__name__}). Check the network, or wait."
             ) from None
+
+    def _advice(self, status: int) -> str:
+        if status in _PASSING or status > 500:
+            return "Try again later"
+        if status in (401, 403):
+            return "Check feeds.token, or leave it out" if self.token else "Check your proxy"
+        return "The data have moved or changed. Upgrade tapestry-ops, or correct the address under [feeds]"
 
     def _body(self, reply: requests.Response) -> bytes:
         body = bytearray()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.hub.config import METADATA_DIR, HubConfig
+from tapestry_ops.hub.config import METADATA_DIR, HubConfig, json_text
 from tapestry_ops.hub.validation.declarations import Declaration, TextLoader, declared, run_declared
 from tapestry_ops.hub.validation.placement import METADATA_SUFFIXES, is_in_hub
 from tapestry_ops.hub.validation.reading import UnreadableError
@@ -89,7 +89,18 @@ def _read(path: Path) -> dict[str, Any]:
         raise UnreadableError(f"The file cannot be read: {quoted(str(error))}. Write it again.") from None
     if not isinstance(fields, dict):
         raise UnreadableError("The file holds no fields. Write one 'key: value' per line.")
-    return {str(key): value for key, value in fields.items()}
+    return {str(key): _as_r_reads(value) for key, value in fields.items()}
+
+
+def _as_r_reads(value: Any) -> Any:
+    """R cannot tell a list of one plain value from that value, and the hub checks what R has read."""
+    if isinstance(value, dict):
+        return {key: _as_r_reads(item) for key, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    if len(value) == 1 and isinstance(value[0], str | int | float):
+        return value[0]
+    return [_as_r_reads(item) for item in value]
 
 
 def _matches_schema(fields: dict[str, Any], path: Path) -> Outcome:
@@ -102,7 +113,7 @@ def _matches_schema(fields: dict[str, Any], path: Path) -> Outcome:
     for name, pattern in _FORMATS.items():
         formats.checks(name)(partial(_has_format, pattern))
     try:
-        schema = json.loads(path.read_bytes())
+        schema = json.loads(json_text(path))
         validator = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
         # An empty registry keeps a schema's references from being fetched.
         errors = list(validator(schema, format_checker=formats, registry=Registry()).iter_errors(fields))
@@ -126,6 +137,8 @@ def _explain(error: "ValidationError") -> str:
         problem = f"{len(str(error.instance))} characters, over the limit of {error.validator_value}"
     elif error.validator_value == "string" and isinstance(error.instance, int | float):
         problem += ", so put it in quotes"
+    elif error.validator_value == "array" and isinstance(error.instance, str):
+        problem += " (the hub reads a list of one item as that item, so give two, or ask the hub)"
     elif len(problem) > 300:
         problem = f"{problem[:100]} ... {problem[-200:]}"
     return f"{error.json_path[2:]}: {problem}" if error.path else problem

@@ -6,6 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.core.weeks import deadline_on
 from tapestry_ops.hub.config import METADATA_DIR, HubConfig, Round, iso_date
 from tapestry_ops.hub.validation.results import Outcome, failed, first_few, passed, quoted, skipped
 
@@ -121,3 +123,17 @@ def submission_time(name: FileName, config: HubConfig, now: datetime | None) -> 
         f"{window}, and it is now {local:%Y-%m-%d %H:%M} there. Update your copy of the hub if the round "
         "was extended, or check the rest with --ignore-window."
     )
+
+
+def strict_deadline(name: FileName, config: HubConfig, now: datetime | None) -> Outcome:
+    """The hub's validator passes until midnight, but the CDC refuses what comes after 23:00."""
+    round_ = config.round(name.round_id)
+    if now is None or round_ is None or SIGNALS.keys().isdisjoint(round_.allowed("target")):
+        return skipped("it is for the open rounds of the CDC's hubs")
+    closes = deadline_on(config.window(name.round_id)[1])
+    if now > closes:
+        return failed(
+            f"The CDC's hubs close at 23:00 Eastern, and this round did on {closes:%Y-%m-%d}. "
+            "Ask the hub before you send it."
+        )
+    return passed(f"The round closes on {closes:%Y-%m-%d at %H:%M} Eastern.")

@@ -63,6 +63,7 @@ def _check_placement(
         "file_n": placement.file_n(path, name, config) if name else unnamed,
         "metadata_exists": placement.metadata_exists(path, name, config) if name else unnamed,
         "submission_time": placement.submission_time(name, config, now) if name else unnamed,
+        "strict_deadline": placement.strict_deadline(name, config, now) if name else unnamed,
     }
 
 
