@@ -6,13 +6,15 @@ import signal
 import subprocess
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import WEEK
 
+OLDEST = (2, 29)
+"""The first version that can fetch a list of missing files."""
 _SECONDS = 600
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 _SETTINGS = (
@@ -84,11 +86,21 @@ class Git:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGKILL)
         if process.returncode:
+            if arguments != ("--version",):
+                self.require_version()
             raise GitError(_complaint(errors.decode(errors="replace")))
         return output
 
     def text(self, *arguments: str) -> str:
         return self.run(*arguments).decode(errors="replace").strip()
+
+    def require_version(self) -> str:
+        """The version of git, or an error if it is too old. Whatever else it failed for is then moot."""
+        numbers = tuple(map(int, re.findall(r"\d+", replace(self, folder=Path("/")).text("--version"))[:2]))
+        found, oldest = (".".join(map(str, version)) for version in (numbers, OLDEST))
+        if numbers < OLDEST:
+            raise TapestryError(f"This is git {found}; tapestry-ops needs {oldest} or later. Upgrade git.")
+        return found
 
     def versions(self, paths: Sequence[str]) -> list[Version]:
         """Every change to files under `paths` along the first-parent history, oldest first.
@@ -134,5 +146,7 @@ class Git:
 
 def _complaint(errors: str) -> str:
     lines = errors.strip().splitlines() or ["git failed"]
+    if rejected := re.search(r"\[remote rejected\].*?\((.*)\)", errors):
+        return "; ".join([*re.findall(r"^remote: (\S.*?) *$", errors, re.MULTILINE)[:1], rejected[1]])
     fatal = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
     return fatal.removeprefix("fatal: ").removeprefix("error: ").rstrip(".")

@@ -22,7 +22,8 @@ from tapestry_ops.weekly.alerts import Alert, beat, notify, service
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
-from tapestry_ops.weekly.github import gh
+from tapestry_ops.weekly.fork import WORKFLOW_SCOPE
+from tapestry_ops.weekly.github import account
 from tapestry_ops.weekly.records import eastern
 from tapestry_ops.weekly.seasons import winter_alarm
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
@@ -49,6 +50,7 @@ class Doctor:
 
     def _checks(self) -> Iterator[tuple[str, Callable[[], Verdict]]]:
         yield "disk", self._disk
+        yield "git", lambda: ("pass", f"Version {Git(self.workspace.root).require_version()}.")
         yield from ((f"feed {feed.name}", partial(self._feed, feed)) for feed in SIGNAL_FEEDS)
         for hub in self.workspace.hubs.values():
             yield f"{hub.name} hub", partial(self._hub, hub)
@@ -152,10 +154,17 @@ class Doctor:
         if self.workspace.settings.offline:
             return _OFFLINE
         try:
-            gh("auth", "status")
+            login, scopes = account()
         except TapestryError as error:
             return self._unready(f"{error} Until then, you open each pull request from a link.")
-        return "pass", "It is logged in."
+        if scopes is None or not {"repo", "public_repo"} & set(scopes):
+            return (
+                "warn",
+                "This token may not open requests. Use a classic one, with `public_repo`.",
+            )
+        if "workflow" not in scopes:
+            return "warn", f"It is logged in as {login}. {WORKFLOW_SCOPE}"
+        return "pass", f"It is logged in as {login}."
 
     def _gpu(self) -> Verdict:
         settings = self.workspace.settings

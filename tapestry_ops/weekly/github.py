@@ -1,17 +1,22 @@
-"""Pull requests, through GitHub's `gh`."""
+"""GitHub's REST interface, through `gh api`. Unlike `gh pr create`, it takes an organisation's fork."""
 
 import json
 import os
 import re
 import subprocess
 from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.hub.git import is_remote
 from tapestry_ops.workspace.create import PUBLIC_HUBS
 from tapestry_ops.workspace.workspace import Hub
 
+HUB_BRANCH = "tapestry-hub"
+"""The fork's branch that follows the hub."""
 _SECONDS = 60
+_PLAIN = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": ""}
 
 
 @dataclass(frozen=True)
@@ -23,50 +28,75 @@ class PullRequest:
     @property
     def link(self) -> str:
         """The page on which a person can open it."""
-        return f"https://github.com/{self._upstream}/compare/{self._owner}:{self.branch}?expand=1"
+        return f"https://github.com/{self._upstream}/compare/{self._head}?expand=1"
 
     def open(self, title: str, body: str) -> str:
         """The address of the branch's open request, which is created if there is none."""
-        fields = ("--state", "open", "--json", "url,headRepositoryOwner")
-        for found in json.loads(gh("pr", "list", "--repo", self._upstream, "--head", self.branch, *fields)):
-            if found["headRepositoryOwner"]["login"].lower() == self._owner.lower():
-                return str(found["url"])
-        head = f"{self._owner}:{self.branch}"
-        created = gh(
-            "pr", "create", "--repo", self._upstream, "--head", head, "--title", title, "--body", body
-        )
-        return created.rpartition("\n")[2]
+        hub = f"repos/{self._upstream}"
+        if found := _api(f"{hub}/pulls?{urlencode({'state': 'open', 'head': self._head})}"):
+            return str(found[0]["html_url"])
+        fields = {"title": title, "body": body, "head": self._head, "base": _api(hub)["default_branch"]}
+        # An organisation's fork cannot let the hub's maintainers edit it, which is the default.
+        return str(_api(f"{hub}/pulls", "POST", **fields, maintainer_can_modify=False)["html_url"])
 
     @property
     def _upstream(self) -> str:
         source = self.hub.settings.source
         public = {str(name): address for name, address in PUBLIC_HUBS.items()}
-        return "/".join(_owner_and_name(source if is_remote(source) else public[self.hub.name]))
+        return _repository(source if is_remote(source) else public[self.hub.name])
 
     @property
-    def _owner(self) -> str:
-        return _owner_and_name(self.fork)[0]
+    def _head(self) -> str:
+        return f"{_repository(self.fork).partition('/')[0]}:{self.branch}"
 
 
-def gh(*arguments: str) -> str:
+def show_fork(fork: str, commit: str) -> None:
+    """Point a branch of the fork at one of the hub's commits. GitHub holds both, so nothing is uploaded."""
+    refs = f"repos/{_repository(fork)}/git/refs"
+    try:
+        _api(f"{refs}/heads/{HUB_BRANCH}", "PATCH", sha=commit, force=True)
+    except TapestryError:
+        _api(refs, "POST", ref=f"refs/heads/{HUB_BRANCH}", sha=commit)
+
+
+class Account(NamedTuple):
+    login: str
+    scopes: list[str] | None
+    """None for a kind of token that has no scopes."""
+
+
+def account() -> Account:
+    """Who `gh` is logged in as."""
+    headers, body = _gh("--include", "user").split("\n\n", 1)
+    scopes = re.search(r"^x-oauth-scopes:(.*)", headers, re.IGNORECASE | re.MULTILINE)
+    return Account(json.loads(body)["login"], re.findall(r"[\w:]+", scopes[1]) if scopes else None)
+
+
+def _api(path: str, method: str = "GET", **fields: str | bool) -> Any:
+    given = ("--input", "-") if fields else ()
+    return json.loads(_gh("--method", method, *given, path, text=json.dumps(fields)))
+
+
+def _gh(*arguments: str, text: str = "") -> str:
     try:
         done = subprocess.run(
-            ["gh", *arguments],
-            stdin=subprocess.DEVNULL,
+            ["gh", "api", *arguments],
+            input=text,
             capture_output=True,
             text=True,
             timeout=_SECONDS,
-            env=os.environ | {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"},
+            env=os.environ | _PLAIN,
         )
     except FileNotFoundError:
         raise TapestryError("gh is not installed. Install it, and run `gh auth login`.") from None
     except subprocess.TimeoutExpired:
         raise TapestryError(f"gh gave no answer in {_SECONDS} seconds. Try again.") from None
     if done.returncode:
-        complaint = done.stderr.strip().partition("\n")[0].rstrip(".")
+        complaint = done.stderr.strip().partition("\n")[0].removeprefix("gh: ").rstrip(".")
         raise TapestryError(f"gh failed: {complaint}. Check `gh auth status`.")
-    return done.stdout.strip()
+    return done.stdout
 
 
-def _owner_and_name(address: str) -> list[str]:
-    return re.split(r"[/:]", address.rstrip("/").removesuffix(".git"))[-2:]
+def _repository(address: str) -> str:
+    """Its owner and name."""
+    return "/".join(re.split(r"[/:]", address.rstrip("/").removesuffix(".git"))[-2:])

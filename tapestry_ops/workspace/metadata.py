@@ -11,10 +11,11 @@ import yaml
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import write_text
-from tapestry_ops.hub.config import METADATA_DIR
+from tapestry_ops.hub.config import METADATA_DIR, json_text
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 PLACEHOLDER = "TODO"
+USERS = "designated_github_users"
 _DESIGNATED_MODELS = 2
 _HEADER = "# Fill in the placeholders and check the rest. The hub publishes this file.\n"
 
@@ -33,14 +34,8 @@ def metadata_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
 
 def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
     """Write a template for each model that has no metadata. It needs the hub's schema, and so its files."""
-    schema_path = hub.repository.path / "hub-config" / "model-metadata-schema.json"
     models = [model for model in hub.settings.models if not metadata_file(workspace, hub, model)]
-    if not models or not schema_path.is_file():
-        return []
-    try:
-        schema = json.loads(schema_path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        logger.warning("No metadata template is written while %s is not valid JSON (%s).", schema_path, error)
+    if not models or not (schema := _schema(hub)):
         return []
     team = workspace.settings.team
     paths = [workspace.submissions(hub) / METADATA_DIR / f"{team}-{model}.yml" for model in models]
@@ -48,6 +43,20 @@ def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
         template = _fill(schema, _known_fields(team, hub, model))
         write_text(path, _HEADER + yaml.safe_dump(template, sort_keys=False))
     return paths
+
+
+def merges_by_itself(hub: Hub) -> bool:
+    """Whether it merges its listed users' requests if they are up to date and hold only forecasts."""
+    return USERS in _schema(hub).get("properties", ())
+
+
+def _schema(hub: Hub) -> dict[str, Any]:
+    path = hub.repository.path / "hub-config" / "model-metadata-schema.json"
+    try:
+        return dict(json.loads(json_text(path))) if path.is_file() else {}
+    except ValueError as error:
+        logger.warning("No metadata template is written while %s is not valid JSON (%s).", path, error)
+        return {}
 
 
 def placeholders(path: Path) -> list[str]:

@@ -128,7 +128,7 @@ def test_a_list_of_one_item_is_that_item_as_it_is_for_r(hub):
 
     assert found("one: [a]\nmany: [a, b]") == found("many: [{name: a}]") == {}
     assert "not of type 'string'" in found("one: [a, b]")["metadata_matches_schema"]
-    assert "list of one item" in found("many: [a]")["metadata_matches_schema"]
+    assert "may refuse many" in found("many: [a]")["metadata_matches_schema"]
 
 
 @pytest.mark.parametrize(

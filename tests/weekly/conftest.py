@@ -1,29 +1,11 @@
-import json
-import os
-import sys
+import shutil
 from datetime import UTC
 
 import pytest
 import time_machine
 
+from tests.weekly.github_server import GitHub
 from tests.weekly.world import World, eastern, git
-
-FAKE_GH = """\
-#!{python} -IS
-import json, pathlib, sys
-
-log = pathlib.Path(sys.argv[0]).with_name("requests.json")
-if log.with_name("broken").exists():
-    sys.exit("You are not logged in")
-requests, options = json.loads(log.read_text()), dict(zip(sys.argv[3::2], sys.argv[4::2]))
-if sys.argv[1:3] == ["pr", "list"]:
-    print(json.dumps([r for r in requests if r["open"] and r["--head"].endswith(":" + options["--head"])]))
-elif sys.argv[1:3] == ["pr", "create"]:
-    url, owner = f"https://example.org/pull/{{len(requests) + 1}}", options["--head"].split(":")[0]
-    request = options | dict(url=url, open=True, headRepositoryOwner=dict(login=owner))
-    log.write_text(json.dumps([*requests, request]))
-    print(url)
-"""
 
 
 @pytest.fixture
@@ -66,24 +48,25 @@ def fork(world, tmp_path):
 
 
 class Outside:
-    """All that an online workspace can reach: a fake gh, and one loopback server."""
+    """All that an online workspace can reach: one loopback server, which the real gh takes for GitHub."""
 
-    def __init__(self, folder, server):
-        self.folder, self.server = folder, server
+    def __init__(self, github, server):
+        self.github, self.server = github, server
 
     @property
     def requests(self):
-        return json.loads((self.folder / "requests.json").read_text())
+        return self.github.pulls
 
     def close_requests(self):
-        (self.folder / "requests.json").write_text(json.dumps([r | {"open": False} for r in self.requests]))
+        for request in self.requests:
+            request["state"] = "closed"
 
     def alerts(self):
         """Those delivered since the last call, as their titles."""
         found = [
             request.json
             for request, reply in self.server.log
-            if request.method == "POST" and reply.status_code == 200
+            if request.path == "/s3cret-alert" and reply.status_code == 200
         ]
         self.server.clear_log()
         return [alert["title"] for alert in found]
@@ -92,21 +75,19 @@ class Outside:
 @pytest.fixture
 def outside(world, httpserver, tmp_path, monkeypatch):
     """Puts the workspace online. data.cdc.gov is the loopback server, which refuses it."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    (folder / "gh").write_text(FAKE_GH.format(python=sys.executable))
-    (folder / "gh").chmod(0o755)
-    (folder / "requests.json").write_text("[]")
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    if not shutil.which("gh"):
+        pytest.skip("gh is not installed")
+    github = GitHub(httpserver, tmp_path, world.hub)
+    for name, value in github.environment.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("TAPESTRY_OFFLINE", "0")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     address = f"127.0.0.1:{httpserver.port}"
     world.set("feeds", {"cdc": f"http://{address}", "optional": [], "retries": 0})
     world.set("alerts", [f"json://{address}/s3cret-alert"])
     world.set("heartbeat", f"http://{address}/s3cret-beat")
     for path in ("/s3cret-alert", "/s3cret-beat"):
         httpserver.expect_request(path).respond_with_data("")
-    return Outside(folder, httpserver)
+    return Outside(github, httpserver)
 
 
 @pytest.fixture(scope="session")

@@ -37,7 +37,7 @@ def test_a_forecast_is_sent_corrected_merged_and_corrected_again(world, fork, ou
     assert (status, out.split()[3], out.split()[-1]) == (0, "sent;", "https://example.org/pull/1")
     assert changed(world, fork) == [METADATA, IN_HUB]
     (request,) = outside.requests
-    assert (request["--repo"], request["--head"]) == ("cdcepi/FluSight-forecast-hub", f"alice:{BRANCH}")
+    assert (request["repository"], request["head"]) == ("cdcepi/FluSight-forecast-hub", f"alice:{BRANCH}")
     first, commit = world.file().read_bytes(), git(fork, "rev-parse", BRANCH)
     assert (cli("submit")[0], git(fork, "rev-parse", BRANCH)) == (0, commit)
 
@@ -101,13 +101,13 @@ def test_only_a_sound_live_forecast_of_an_open_round_is_sent(world, fork, cli):
 
 def test_without_gh_the_link_is_given_and_the_round_stays_loud(world, fork, outside):
     world.set("send.automatic", True)
-    (outside.folder / "broken").touch()
+    outside.github.is_logged_in = False
     state = world.at("2026-01-07 19:00").state()
     assert state.stage == "pushed"
     assert f"github.com/cdcepi/FluSight-forecast-hub/compare/alice:{BRANCH}" in state.detail
     assert "NOT SUBMITTED: flusight 2026-01-10 Demo-Small" in outside.alerts()
 
-    (outside.folder / "broken").unlink()
+    outside.github.is_logged_in = True
     assert world.state().stage == "sent"
     assert outside.alerts() == ["Not yet in the hub: flusight 2026-01-10 Demo-Small"]
 
@@ -121,7 +121,7 @@ def test_a_fallback_is_sent_only_with_its_own_setting_and_never_while_held(world
     assert (world.state().withheld, branches(fork)) == ("held", ["main"])
     world.set("hubs.flusight.hold", [])
     assert world.state().stage == "sent"
-    assert "fallback: older data" in outside.requests[0]["--body"]
+    assert "fallback: older data" in outside.requests[0]["body"]
 
 
 def test_a_forecast_that_nobody_sends_is_loud_before_the_deadline(world, outside, cli):

@@ -89,7 +89,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise UnreadableError(f"The file cannot be read: {quoted(str(error))}. Write it again.") from None
     if not isinstance(fields, dict):
         raise UnreadableError("The file holds no fields. Write one 'key: value' per line.")
-    return {str(key): _as_r_reads(value) for key, value in fields.items()}
+    return {str(key): value for key, value in fields.items()}
 
 
 def _as_r_reads(value: Any) -> Any:
@@ -116,11 +116,15 @@ def _matches_schema(fields: dict[str, Any], path: Path) -> Outcome:
         schema = json.loads(json_text(path))
         validator = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
         # An empty registry keeps a schema's references from being fetched.
-        errors = list(validator(schema, format_checker=formats, registry=Registry()).iter_errors(fields))
+        checker = validator(schema, format_checker=formats, registry=Registry())
+        errors, fits_as_written = list(checker.iter_errors(_as_r_reads(fields))), checker.is_valid(fields)
     except (ValueError, Unresolvable) as error:
         raise TapestryError(
             f"{path} is not a usable schema ({error}). Update your copy of the hub."
         ) from None
+    if errors and fits_as_written:
+        names = ", ".join(error.json_path[2:] for error in errors)
+        return Outcome("warn", f"R reads a list of one item as that item, so the hub may refuse {names}.")
     if errors:
         problems = first_few(map(_explain, errors), len(errors), limit=20)
         return failed(f"The fields break the hub's schema: {problems}. See {_SCHEMA} for what each may hold.")
@@ -137,8 +141,6 @@ def _explain(error: "ValidationError") -> str:
         problem = f"{len(str(error.instance))} characters, over the limit of {error.validator_value}"
     elif error.validator_value == "string" and isinstance(error.instance, int | float):
         problem += ", so put it in quotes"
-    elif error.validator_value == "array" and isinstance(error.instance, str):
-        problem += " (the hub reads a list of one item as that item, so give two, or ask the hub)"
     elif len(problem) > 300:
         problem = f"{problem[:100]} ... {problem[-200:]}"
     return f"{error.json_path[2:]}: {problem}" if error.path else problem
