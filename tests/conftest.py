@@ -1,6 +1,8 @@
 import os
+import re
 import shutil
 import subprocess
+from html import unescape
 from pathlib import Path
 
 import pytest
@@ -105,3 +107,14 @@ def cli(monkeypatch, capsys):
         return stopped.value.code or 0, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def words():
+    """What a reader sees of a page, or of a part of one, on one line."""
+
+    def read(html):
+        visible = re.sub(r"<(style|svg)\b.*?</\1>", " ", html, flags=re.S)
+        return " ".join(unescape(re.sub(r"<[^>]+>", " ", visible)).split())
+
+    return read

@@ -76,7 +76,7 @@ class Grid:
             cells.append(np.ravel_multi_index(tuple(at[:, wanted]), (len(dates), *self.shape)))
             values.append(rows.values[wanted])
         return Stated(
-            *_fill(self.empty(len(dates)), np.concatenate(cells), np.concatenate(values)), unreadable
+            *fill(self.empty(len(dates)), np.concatenate(cells), np.concatenate(values)), unreadable
         )
 
     def _positions(self, rows: QuantileRows, dates: Sequence[date]) -> Ints:
@@ -88,7 +88,7 @@ class Grid:
             [
                 _find(rows.round, dates, _day),
                 _find(rows.location, self.geography.codes, lambda cell: self.geography.find(str(cell))),
-                _find(rows.target, names, str) if rows.target else only,
+                _find(rows.target, names, lambda cell: str(cell).strip()) if rows.target else only,
                 _find(rows.horizon, self.horizons, _number),
                 _find(rows.level, [_number(level) for level in self.levels], _number),
             ]
@@ -115,11 +115,11 @@ def quantiles_in(
     wanted = (at >= 0).all(axis=0)
     grid = np.full((len(locations), len(targets), len(horizons), len(levels)), np.nan)
     values = pd.to_numeric(rows.value, errors="coerce").to_numpy(float)
-    return _fill(grid, np.ravel_multi_index(tuple(at[:, wanted]), grid.shape), values[wanted])[0]
+    return fill(grid, np.ravel_multi_index(tuple(at[:, wanted]), grid.shape), values[wanted])[0]
 
 
-def _fill(grid: Floats, cells: Ints, values: Floats) -> tuple[Floats, Bools]:
-    """The grid with its sound tasks filled in, and which tasks are spoilt."""
+def fill(grid: Floats, cells: Ints, values: Floats) -> tuple[Floats, Bools]:
+    """`grid[..., level]` with the sound tasks filled in at these flat positions, and which are spoilt."""
     grid.reshape(-1)[cells] = values
     times = np.bincount(cells, minlength=grid.size).reshape(grid.shape)
     spoilt = times.any(axis=-1) & ~((times == 1) & np.isfinite(grid)).all(axis=-1)

@@ -66,7 +66,9 @@ def read_rows(path: Path, round_column: str) -> QuantileRows:
             None if name == "target" and name not in table.column_names else Coded.of(table[name])
             for name in ids
         )
-        values = table["value"].cast(pa.float64()).to_numpy()
+        value = table["value"]
+        value = pyarrow.compute.ascii_trim_whitespace(value) if value.type == pa.string() else value
+        values = value.cast(pa.float64(), safe=False).to_numpy()
     except (pa.ArrowException, KeyError, OSError, UnicodeError, csv.Error) as error:
         lacking = {*ids, "output_type", "value"} - {"target", *read_table(path, path.suffix[1:]).names}
         cause = f"It has no column named {', '.join(sorted(lacking))}" if lacking else str(error)

@@ -40,6 +40,14 @@ def scored_season(reference_date: date) -> int:
     return reference_date.year - (reference_date.month < 8)
 
 
+def require_seasons(reference: str, seasons: Collection[int], held: Sequence[int]) -> None:
+    if unknown := sorted(set(seasons) - set(held)):
+        raise UsageError(
+            f"{reference} has no forecast to score in {season_name(unknown[0])}. "
+            f"Choose from {', '.join(map(season_name, held))}."
+        )
+
+
 def grid_of(hub: Hub) -> Grid:
     return Grid(signals_of(hub.disease))
 
@@ -66,11 +74,7 @@ class Tasks:
         held = sorted({scored_season(day) for day, keep in zip(dates, scorable, strict=True) if keep})
         if not held:
             raise TapestryError("The archive has no values to score against. Run `tapestry-ops fetch`.")
-        if unknown := sorted(set(seasons) - set(held)):
-            raise UsageError(
-                f"{reference} has no forecast to score in {season_name(unknown[0])}. "
-                f"Choose from {', '.join(map(season_name, held))}."
-            )
+        require_seasons(reference, seasons, held)
         return every.where(scorable & np.isin([scored_season(day) for day in dates], list(seasons or held)))
 
     @classmethod

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from datetime import date
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,15 @@ def _parse_day(text: str) -> date:
         raise UsageError(f"{text!r} is not a date. Write it as year-month-day, like 2026-01-07.") from None
 
 
+def parse_page(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"A page would be written to {text}. Give a name that ends in .html.")
+    return Path(text)
+
+
+Page = Annotated[
+    Path | None, typer.Option(parser=parse_page, metavar="FILE", help="Write the page to this HTML file.")
+]
 Day = Annotated[
     date | None,
     typer.Option(

@@ -37,12 +37,12 @@ class Mirror:
             else:
                 self._clone(replace(git, folder=git.folder.with_suffix(".draft")))
 
-    def widen(self, path: str) -> None:
-        """Add a folder to the work tree, for good."""
+    def widen(self, paths: Sequence[str]) -> None:
+        """Add folders, or files that match patterns, to the work tree, for good."""
         with self._locked() as git:
             before = _patterns(git)
             try:
-                _set_patterns(git, [*before, f"/{path}/"])
+                _set_patterns(git, [*before, *(f"/{path}" for path in paths)])
                 git.run("reset", "--quiet", "--hard")
             except GitError:
                 _set_patterns(git, before)

@@ -123,13 +123,15 @@ class HubRepository:
         """The folder of a model's forecasts, downloaded if need be. It is absent if the model has none."""
         if not re.fullmatch(r"\w[\w.+-]*", model_id):
             raise UsageError(f"{model_id!r} is not a model id. Write it like FluSight-ensemble.")
-        folder = f"{self._output_folder}/{model_id}"
+        self.download([f"{model_id}/"], f"{model_id}'s forecasts")
+        return self.path / self._output_folder / model_id
+
+    def download(self, patterns: Sequence[str], what: str = "the forecasts") -> None:
+        """Bring the forecasts that match these patterns, such as `*/2026-01-10-*`, into our copy."""
         if self._mirror:
-            with self._explained(
-                f"get {model_id}'s forecasts from", "Try again where the hub can be reached."
-            ):
-                self._mirror.widen(folder)
-        return self.path / folder
+            folder = self._output_folder
+            with self._explained(f"get {what} from", "Try again where the hub can be reached."):
+                self._mirror.widen([f"{folder}/{pattern}" for pattern in patterns])
 
     @property
     def _output_folder(self) -> str:

@@ -15,8 +15,8 @@ SIMULATED_MARKER = "SIMULATED.txt"
 """Every page of a workspace that holds this file says that its data are simulated."""
 
 
-def write_page(workspace: Workspace, template: str, path: Path, **content: object) -> Path:
-    simulated = (workspace.root / SIMULATED_MARKER).exists()
+def write_page(workspace: Workspace | None, template: str, path: Path, **content: object) -> Path:
+    simulated = workspace is not None and (workspace.root / SIMULATED_MARKER).exists()
     write_text(path, _environment().get_template(template).render(simulated=simulated, **content))
     return path
 

@@ -3,7 +3,7 @@
 import math
 from datetime import date, datetime
 
-from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.signals import SIGNALS, Signal
 from tapestry_ops.core.weeks import EASTERN
 
 _DASH = "\N{EN DASH}"
@@ -11,6 +11,11 @@ _DASH = "\N{EN DASH}"
 
 def label(signal: Signal) -> str:
     return "Admissions" if signal.is_count else "ED visits"
+
+
+def target_label(target: str) -> str:
+    """Another hub's target keeps its own name."""
+    return label(SIGNALS[target]) if target in SIGNALS else target
 
 
 def noun(signal: Signal) -> str:
@@ -34,8 +39,8 @@ def tick(signal: Signal, value: float) -> str:
     return f"{value / 1000:g}k" if value >= 1000 else f"{value:g}"
 
 
-def ratio(value: float | None) -> str:
-    return _DASH if value is None or math.isnan(value) else f"{value:.3f}"
+def ratio(value: float | None, digits: int = 3) -> str:
+    return _DASH if value is None or math.isnan(value) else f"{value:.{digits}f}"
 
 
 def percent(value: float | None) -> str:
