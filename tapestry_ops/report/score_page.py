@@ -54,5 +54,3 @@ def _matrices(rows: pd.DataFrame, by: Breakdown, models: list[str], names: dict[
         Matrix([titles[g] for g in part], {model: [cells.get((model, g)) for g in part] for model in models})
         for part in (groups[at : at + _PRINTED_COLUMNS] for at in range(0, len(groups), _PRINTED_COLUMNS))
     ]
-
-
