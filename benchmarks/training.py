@@ -44,7 +44,7 @@ def seconds(work, repeats=3):
 class Bench:
     def __init__(self, plan):
         self.recipe = plan.recipe
-        self.learner = Learner(Fold(plan.recipe, plan.data), 0)
+        self.learner = Learner(Fold(*plan.fit.args), 0)
         self.episodes = self.learner.histories.typical
         self.network = Network(self.recipe, self.episodes.locations, 2, DEVICE)
 
@@ -108,8 +108,8 @@ def report():
         workspace, simulated = create_demo_workspace(Path(folder))
         fetch(workspace)
         forecaster = Forecaster(workspace, workspace.hub("flusight"), load_ensemble("system2"))
-        plans = forecaster.plan(forecaster.round_of_week(simulated.last_round)).recipes
-    benches = {plan.name: Bench(plan) for plan in plans if plan.recipe.network.head == "sampled"}
+        plans = forecaster.plan(simulated.last_round).trainings
+    benches = {name: Bench(plan) for name, plan in plans.items() if plan.recipe.network.head == "sampled"}
     print(f"On {torch.cuda.get_device_name() if DEVICE == 'cuda' else 'one CPU core'}, as speed-ups")
     ratios = f"{'128 draws':>11}{'singly':>8}{'vmap':>7}{'whole head':>12}"
     print(f"  {'recipe':26}{'ms a member-step':>17}{'drawing':>9}{ratios}")

@@ -76,7 +76,7 @@ def _prepared(tmp_path_factory):
     workspace = Workspace.open(root)
     fetch(workspace)
     forecaster = Forecaster(workspace, workspace.hub("flusight"), find_ensemble(workspace, "tiny"))
-    forecaster.train([forecaster.round_of_week(simulated.last_round)])
+    forecaster.bundle(simulated.last_round)
     return root
 
 

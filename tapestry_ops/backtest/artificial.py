@@ -14,18 +14,17 @@ import numpy as np
 from tapestry_ops.backtest.replay import Replay
 from tapestry_ops.backtest.results import Artificial
 from tapestry_ops.backtest.scores import Headline, mean_of, summarise
-from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
+from tapestry_ops.core.locations import STATES_AND_US
 from tapestry_ops.core.signals import KINDS, SIGNALS
-from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.evidence import Evidence
-from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.members.neural.material import training_data
 from tapestry_ops.members.neural.reporting.episodes import Episodes
 from tapestry_ops.members.neural.reporting.errors import ErrorSource
 from tapestry_ops.members.neural.reporting.settings import ErrorSettings
 from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
+from tapestry_ops.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ def artificial_scores(replay: Replay) -> Artificial:
     for draw in range(_DRAWS):
         log.info("Artificial errors: draw %d of %d", draw + 1, _DRAWS)
         reports = source.draw(np.random.default_rng(draw))
-        table = tasks.score(replay.run(KINDS, partial(with_reports, reports)).quantiles)
+        table = tasks.score(replay.run(KINDS, partial(with_reports, reports, replay.forecaster)).quantiles)
         scores += summarise(table[~table.reference_date.dt.month.isin(_SUMMER)])
     return Artificial(
         draws=_DRAWS,
@@ -51,26 +50,21 @@ def artificial_scores(replay: Replay) -> Artificial:
 
 def error_source(forecaster: Forecaster, dates: tuple[date, ...]) -> ErrorSource:
     """It depends on the archive alone, so every ensemble, on any seasons, meets the same errors."""
-    hub = forecaster.hub
-    plain = Ensemble(name="final", disease=hub.disease, recipes={"any": Recipe()})
-    deadlines = {r.reference_date: r.deadline for r in hub.rounds.all()}
-    evidence = Evidence(forecaster.workspace.archive, plain, deadlines)
-    everything = replace(evidence.fit_for(dates[-1], "published"), held_out=None)
-    data = evidence.training_data(everything, Recipe(), dict.fromkeys(LOCATIONS, 1))
+    plain = Ensemble(name="final", disease=forecaster.hub.disease, recipes={"any": NetworkRecipe()})
+    evidence = Forecaster(forecaster.workspace, forecaster.hub, plain, protocol="published").evidence
+    everything = Snapshot.of_fit(evidence, replace(evidence.cutoff(dates[-1]), held_out=None))
+    data = training_data(NetworkRecipe(), everything)
     settings = ErrorSettings(signals=KINDS, synchronised=True)
     return ErrorSource(data.training.episodes(REPORTED_WEEKS), data.training, data.donors, settings)
 
 
-def with_reports(reports: Episodes, forecaster: Forecaster, inputs: RoundInputs) -> RoundInputs:
-    """The round's inputs with final values, and its episode of `reports` as the newest weeks."""
-    panel, origin = inputs.data.panel, inputs.round.reference_date - WEEK
-    final = forecaster.evidence.history.as_of(None, panel.first_week, origin, panel.locations)
-    values, signals = panel.values.copy(), slice(len(reports.signals))
-    values[..., signals] = final.values[..., signals]
+def with_reports(reports: Episodes, forecaster: Forecaster, snapshot: Snapshot) -> Snapshot:
+    """The snapshot with final values, and its episode of `reports` as the newest weeks."""
+    panel, origin = snapshot.reported, snapshot.last_week
+    final = forecaster.evidence.history(panel.series).as_of(None, panel.first_week, origin, panel.locations)
     if origin in reports.origins:
         columns = [panel.locations.index(code) for code in STATES_AND_US]
         episode = reports.values[reports.origins.index(origin)]
-        values[-reports.lookback :, columns, signals] = np.moveaxis(episode, -1, 0)
-    unknown = inputs.data.coverage.with_values(np.full_like(inputs.data.coverage.values, np.nan))
-    data = replace(inputs.data, panel=panel.with_values(values), coverage=unknown, stand_in_cells=0)
-    return forecaster.inputs(inputs.round, data=data)
+        final.values[-reports.lookback :, columns] = np.moveaxis(episode, -1, 0)
+    unknown = snapshot.coverage.with_values(np.full_like(snapshot.coverage.values, np.nan))
+    return snapshot.altered(reported=final, coverage=unknown, stand_in_cells=0)

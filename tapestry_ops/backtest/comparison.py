@@ -15,10 +15,10 @@ from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import SIGNALS
-from tapestry_ops.ensemble.evidence import Protocol
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.workspace.models import hub_for
-from tapestry_ops.workspace.workspace import Workspace
+from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,9 @@ class Stored:
     """Scored anew, as the truth may have been revised since the backtest."""
 
     @classmethod
-    def find(cls, workspace: Workspace, ensemble: Ensemble, protocol: Protocol, tasks: Tasks) -> Self:
+    def find(
+        cls, workspace: Workspace, hub: Hub, ensemble: Ensemble, protocol: Protocol, tasks: Tasks
+    ) -> Self:
         """The fullest backtest of this very ensemble and model code, and of those the newest."""
         found: dict[Path, Results] = {}
         for path in workspace.backtests.glob(f"*/{SCORES}"):
@@ -37,14 +39,16 @@ class Stored:
         matching = {
             folder: (len(r.seeds), sum(score.tasks for score in r.by_season), r.made)
             for folder, r in found.items()
-            if (r.ensemble_hash, r.protocol) == (ensemble.digest, protocol)
+            if (r.hub, r.ensemble_hash, r.protocol) == (hub.name, ensemble.key, protocol)
         }
         if not matching:
-            changed = any((r.ensemble, r.protocol) == (ensemble.name, protocol) for r in found.values())
+            changed = any(
+                (r.hub, r.ensemble, r.protocol) == (hub.name, ensemble.name, protocol) for r in found.values()
+            )
             raise TapestryError(
                 f"{ensemble.name} has no {protocol} backtest"
                 f"{' since its file or the model code changed' if changed else ''}. "
-                f"Run `tapestry-ops backtest {ensemble.name} --protocol {protocol}`."
+                f"Run `tapestry-ops backtest {ensemble.name} --hub {hub.name} --protocol {protocol}`."
             )
         folder = max(matching, key=matching.__getitem__)
         return cls(found[folder], tasks.score(_quantiles(read_tasks(folder), tasks)))
@@ -61,11 +65,15 @@ def _quantiles(stored: pd.DataFrame, tasks: Tasks) -> Floats:
     return stored.set_index(list(axes))[QUANTILE_COLUMNS].reindex(every).to_numpy().reshape(tasks.hub.shape)
 
 
-def compare(workspace: Workspace, first: Ensemble, second: Ensemble, protocol: Protocol) -> str:
-    if first.disease != second.disease:
+def compare(
+    workspace: Workspace, first: Ensemble, second: Ensemble, protocol: Protocol, name: str | None
+) -> str:
+    """On the hub of that name, or else the first that both can serve."""
+    hub = hub_for(workspace, second if first.disease == "any" else first, name)
+    if {first.disease, second.disease} - {"any", hub.disease}:
         raise UsageError(f"{first.name} and {second.name} forecast different diseases. Give two for one hub.")
-    tasks = Tasks.load(workspace, hub_for(workspace, first))
-    one, other = (Stored.find(workspace, ensemble, protocol, tasks) for ensemble in (first, second))
+    tasks = Tasks.load(workspace, hub)
+    one, other = (Stored.find(workspace, hub, ensemble, protocol, tasks) for ensemble in (first, second))
     if not (found := differences(one.table, other.table)):
         raise TapestryError("The two backtests share no task. Run both on the same seasons.")
     shared = on_shared_tasks(one.table, other.table)

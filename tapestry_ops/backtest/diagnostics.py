@@ -3,21 +3,22 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 from pydantic import BaseModel
 
-from tapestry_ops.backtest.cache import Cache, content_key
-from tapestry_ops.backtest.predictions import Predicted
 from tapestry_ops.backtest.replay import Replay, Replayed
 from tapestry_ops.backtest.results import NowcastError, Variant
 from tapestry_ops.backtest.scores import Headline, summarise
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.locations import STATES, STATES_AND_US
+from tapestry_ops.core.cache import content_key
+from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
 from tapestry_ops.core.weeks import WEEK, season_name, season_of
-from tapestry_ops.ensemble.prediction import NOWCAST_WEEKS, combine
+from tapestry_ops.ensemble.mixing import mix
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.snapshot.snapshot import Snapshot
+
+Mixer = Callable[[Snapshot, Forecast], Floats]
 
 
 class Parts(BaseModel):
@@ -30,13 +31,16 @@ def score_parts(replay: Replay, replayed: Replayed) -> Parts:
     """On the tasks that the whole forecast, before the hub's caps."""
     ensemble, seeds, tasks = replay.forecaster.ensemble, replay.forecaster.seeds, replay.tasks
     names, averaged = list(ensemble.recipes), ensemble.model_copy(update={"combine": "average"})
+    places = tasks.grid.geography.codes
 
-    def variant(name: str, mix: Callable[[Predicted], Floats]) -> Variant:
+    def variant(name: str, mixer: Mixer) -> Variant:
         grid = replayed.quantiles.copy()
-        for day, predicted in replayed.rounds.items():
+        for day, (source, forecast) in replayed.rounds.items():
             # Adding the whole's zeros leaves out what it left out.
             grid[tasks.dates.index(day)] *= 0
-            grid[tasks.dates.index(day)] += mix(predicted)
+            grid[tasks.dates.index(day)] += mixer(source.snapshot, forecast)[
+                [forecast.locations.index(code) for code in places]
+            ]
         seasons = summarise(tasks.score(grid))
         return Variant(name=name, headline=Headline.of(seasons), seasons=seasons)
 
@@ -50,38 +54,36 @@ def score_parts(replay: Replay, replayed: Replayed) -> Parts:
             ],
         )
 
-    keys = [predicted.key for predicted in replayed.rounds.values()]
+    keys = [source.key for source, _ in replayed.rounds.values()]
     key = content_key("parts", keys, tasks.dates, tasks.truth, tasks.hub, replayed.quantiles)
-    return Cache.of(replay.forecaster.workspace).model(key, Parts, compute)
+    return replay.forecaster.workspace.computed.model(key, Parts, compute)
 
 
-def _mixer(
-    ensemble: Ensemble, names: Sequence[str], members: slice = slice(None)
-) -> Callable[[Predicted], Floats]:
-    ensemble = ensemble.model_copy(update={"recipes": {name: ensemble.recipes[name] for name in names}})
+def _mixer(ensemble: Ensemble, names: Sequence[str], seed: slice = slice(None)) -> Mixer:
+    def mixer(snapshot: Snapshot, forecast: Forecast) -> Floats:
+        recipes = {
+            name: replace(recipe, quantiles=recipe.quantiles[seed]) if len(recipe.quantiles) > 1 else recipe
+            for name, recipe in forecast.recipes.items()
+            if name in names
+        }
+        return mix(ensemble, recipes, forecast.weights, snapshot) if recipes else forecast.quantiles * np.nan
 
-    def mix(predicted: Predicted) -> Floats:
-        prediction = predicted.prediction
-        chosen = [prediction.recipes[name] for name in names]
-        recipes = [replace(recipe, quantiles=recipe.quantiles[members]) for recipe in chosen]
-        mixed = combine(ensemble, recipes, prediction.signals, predicted.inputs.screened.widening)
-        return mixed[[prediction.locations.index(code) for code in STATES_AND_US]]
-
-    return mix
+    return mixer
 
 
 def nowcast_errors(replay: Replay, replayed: Replayed) -> list[NowcastError]:
     """Only true reports count: stand-ins and final-value fills have no error to correct."""
-    history = replay.forecaster.evidence.history
+    history = replay.forecaster.evidence.history([signal.name for signal in replay.tasks.signals])
+    places = replay.tasks.grid.geography.parts
     errors: dict[int, list[Floats]] = defaultdict(list)
-    for day, predicted in replayed.rounds.items():
-        prediction, span = predicted.prediction, _nowcast_span(day)
-        names = [signal.name for signal in prediction.signals]
+    for day, (source, forecast) in replayed.rounds.items():
+        if (made := forecast.nowcast) is None:
+            continue
+        span = day - NOWCAST_WEEKS * WEEK, day - WEEK, places
         reported, final = (
-            history.as_of(instant, *span, STATES).select(names).values
-            for instant in (predicted.inputs.round.deadline, None)
+            history.as_of(instant, *span).values for instant in (source.snapshot.instant, None)
         )
-        nowcast = np.moveaxis(prediction.nowcast[[prediction.locations.index(c) for c in STATES]], -1, 0)
+        nowcast = np.moveaxis(made[[forecast.locations.index(code) for code in places]], -1, 0)
         # A recipe with a short lookback has fewer weeks to show.
         weeks = slice(-len(nowcast), None)
         errors[season_of(day)].append(np.abs(np.array([reported[weeks], nowcast]) - final[weeks]))
@@ -101,7 +103,3 @@ def nowcast_errors(replay: Replay, replayed: Replayed) -> list[NowcastError]:
                         )
                     )
     return found
-
-
-def _nowcast_span(reference_date: date) -> tuple[date, date]:
-    return reference_date - NOWCAST_WEEKS * WEEK, reference_date - WEEK

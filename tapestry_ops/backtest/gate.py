@@ -10,7 +10,7 @@ from tapestry_ops.backtest.results import Difference
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.workspace.workspace import Workspace
+from tapestry_ops.workspace.workspace import Hub, Workspace
 
 SEEDS = 5
 
@@ -41,9 +41,9 @@ class Gate(BaseModel, frozen=True):
         return cls(backtests=labels, differences=found, objections=objections)
 
 
-def full_backtest(workspace: Workspace, ensemble: Ensemble, tasks: Tasks) -> Stored:
+def full_backtest(workspace: Workspace, hub: Hub, ensemble: Ensemble, tasks: Tasks) -> Stored:
     """A prospective one, with five seeds, that tried every round that can be scored today."""
-    stored = Stored.find(workspace, ensemble, "prospective", tasks)
+    stored = Stored.find(workspace, hub, ensemble, "prospective", tasks)
     results, table = stored.results, stored.table
     tried = {*table.reference_date[table.native.notna()].dt.date, *results.missing_rounds}
     if len(results.seeds) < SEEDS:

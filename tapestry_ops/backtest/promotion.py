@@ -63,9 +63,9 @@ class Seat:
                 "Give --model to promote it behind another name."
             )
         tasks = Tasks.load(self.workspace, self.hub)
-        backtest = full_backtest(self.workspace, candidate, tasks)
+        backtest = full_backtest(self.workspace, self.hub, candidate, tasks)
         try:
-            gate = Gate.judge(backtest, full_backtest(self.workspace, self.model.ensemble, tasks))
+            gate = Gate.judge(backtest, full_backtest(self.workspace, self.hub, self.model.ensemble, tasks))
         except TapestryError as error:
             objection = f"There is nothing to compare it with. {error}"
             gate = Gate(backtests=[backtest.results.label], differences=[], objections=[objection])
@@ -99,21 +99,22 @@ class Seat:
 
     def untrained(self, ensemble: Ensemble) -> str | None:
         forecaster = Forecaster(self.workspace, self.hub, ensemble)
-        if not forecaster.seconds_to_train(forecaster.round_of_week(self.first_round)):
+        if not forecaster.seconds_to_train(self.first_round):
             return None
         return (
             f"{ensemble.name} has no fitted bundle for the round of {self.first_round}. "
-            f"Run `tapestry-ops train {ensemble.name} --date {self.first_round}`."
+            f"Run `tapestry-ops train {ensemble.name} --date {self.first_round} --hub {self.hub.name}`."
         )
 
     def _unready(self, candidate: Ensemble, tested: tuple[str, ...]) -> str | None:
         forecaster = Forecaster(self.workspace, self.hub, candidate)
-        plan = forecaster.plan(forecaster.round_of_week(self.first_round))
-        used = {name for recipe in plan.recipes for name in recipe.recipe.inputs.covariates}
-        if differing := sorted(used ^ set(tested)):
+        serving = forecaster.serving(self.first_round)
+        used = serving.manifest.covariates if serving else forecaster.plan(self.first_round).covariates
+        if differing := sorted(set(used) ^ set(tested)):
             return (
                 f"The bundle and the backtest of {candidate.name} differ in whether they have "
-                f"{' and '.join(differing)}. Run `tapestry-ops backtest {candidate.name}` again."
+                f"{' and '.join(differing)}. Run `tapestry-ops backtest {candidate.name}` again, "
+                "or `train --refit`."
             )
         return self.untrained(candidate)
 

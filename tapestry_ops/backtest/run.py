@@ -25,11 +25,11 @@ from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import season_name, season_of
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.evidence import Protocol
-from tapestry_ops.ensemble.spec import MODEL_VERSION, Ensemble
+from tapestry_ops.ensemble.spec import MIXING_VERSION, Ensemble
+from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.workspace.models import hub_for, trial_model
 from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
-from tapestry_ops.workspace.workspace import Workspace
+from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
 @dataclass(frozen=True)
@@ -41,18 +41,26 @@ class Backtest:
     """Default: all that can be scored."""
     seeds: Sequence[int] = ()
     """Default: the ensemble's `backtest_seeds`."""
+    hub: str | None = None
+    """Default: the first that the ensemble can serve."""
 
     @property
     def folder(self) -> Path:
         """A trial with fewer seeds or seasons never replaces a full backtest."""
         seeds = [] if self._seeds == self.ensemble.backtest_seeds else ["seeds", *map(str, self._seeds[:5])]
-        parts = [self.ensemble.name, self.protocol, *map(season_name, sorted(set(self.seasons))), *seeds]
+        hub = [self._hub.name] if self.ensemble.disease == "any" else []
+        parts = [
+            self.ensemble.name,
+            *hub,
+            self.protocol,
+            *map(season_name, sorted(set(self.seasons))),
+            *seeds,
+        ]
         return self.workspace.backtests / "-".join(parts)
 
     def replay(self) -> Replay:
-        hub = hub_for(self.workspace, self.ensemble)
-        tasks = Tasks.load(self.workspace, hub, self.seasons)
-        return Replay(Forecaster(self.workspace, hub, self.ensemble, self._seeds, self.protocol), tasks)
+        tasks = Tasks.load(self.workspace, self._hub, self.seasons)
+        return Replay(Forecaster(self.workspace, self._hub, self.ensemble, self._seeds, self.protocol), tasks)
 
     def scores(self) -> list[Score]:
         """By target and season, without files or diagnostics. `Headline.of` gives the three figures."""
@@ -92,25 +100,33 @@ class Backtest:
         return results
 
     @property
+    def _hub(self) -> Hub:
+        return hub_for(self.workspace, self.ensemble, self.hub)
+
+    @property
     def _seeds(self) -> tuple[int, ...]:
         return tuple(self.seeds or self.ensemble.backtest_seeds)
 
     def _results(
         self, replay: Replay, replayed: Replayed, table: pd.DataFrame, outputs: Sequence[Output], rank: bool
     ) -> Results:
-        hub, tasks, manifests = replay.forecaster.hub, replay.tasks, list(replay.manifests.values())
+        hub, tasks, manifests = (
+            replay.forecaster.hub,
+            replay.tasks,
+            [b.manifest for b in replay.bundles.values()],
+        )
         rivals, unread = score_rivals(self.workspace, hub, tasks) if rank else ({}, [])
         field = Field(table, rivals, hub_baseline_id(hub.disease))
         by_season = field.scores()
         absent = tuple(sorted({name for manifest in manifests for name in manifest.absent_covariates}))
         stand_ins: Counter[str] = Counter()
-        for day, predicted in replayed.rounds.items():
-            stand_ins[season_name(season_of(day))] += predicted.inputs.data.stand_in_cells
+        for day, (source, _) in replayed.rounds.items():
+            stand_ins[season_name(season_of(day))] += source.snapshot.stand_in_cells
         return Results(
             hub=hub.name,
             ensemble=self.ensemble.name,
-            ensemble_hash=self.ensemble.digest,
-            model_version=MODEL_VERSION,
+            ensemble_hash=self.ensemble.key,
+            model_version=MIXING_VERSION,
             version=version("tapestry-ops"),
             made=datetime.now(UTC),
             protocol=self.protocol,

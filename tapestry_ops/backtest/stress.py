@@ -15,9 +15,8 @@ from tapestry_ops.core.locations import STATES, US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import KINDS, Kind, Signal
 from tapestry_ops.core.weeks import WEEK
-from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.inputs import RoundInputs
 from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS
+from tapestry_ops.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +33,10 @@ class Stress:
 def _damaging(kind: Kind, damage: Callable[[Floats, Panel], None]) -> Alteration:
     """`damage` changes one signal's `[week, location]` values in place."""
 
-    def alter(forecaster: Forecaster, inputs: RoundInputs) -> RoundInputs:
-        panel = inputs.data.panel.with_values(inputs.data.panel.values.copy())
-        damage(panel[Signal(forecaster.hub.disease, kind).name], panel)
-        return forecaster.inputs(inputs.round, data=replace(inputs.data, panel=panel))
+    def alter(snapshot: Snapshot) -> Snapshot:
+        panel = snapshot.reported.with_values(snapshot.reported.values.copy())
+        damage(panel[Signal(snapshot.disease, kind).name], panel)
+        return snapshot.altered(reported=panel)
 
     return alter
 
@@ -71,10 +70,9 @@ def _report_a_fraction(values: Floats, panel: Panel) -> None:
 
 
 def _shifting(weeks: int) -> Alteration:
-    def alter(forecaster: Forecaster, inputs: RoundInputs) -> RoundInputs:
-        panel = inputs.screened.panel
-        moved = replace(panel, first_week=panel.first_week + weeks * WEEK)
-        return replace(inputs, screened=replace(inputs.screened, panel=moved))
+    def alter(snapshot: Snapshot) -> Snapshot:
+        moved = replace(snapshot.panel, first_week=snapshot.panel.first_week + weeks * WEEK)
+        return snapshot.altered(panel=moved)
 
     return alter
 

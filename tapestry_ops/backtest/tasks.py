@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.backtest.cache import Cache, content_key
 from tapestry_ops.backtest.grid import Grid
 from tapestry_ops.backtest.quantile_rows import files_by_round
 from tapestry_ops.backtest.scores import log_offset, task_scores
 from tapestry_ops.core.arrays import Bools, Floats
+from tapestry_ops.core.cache import content_key
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import sha256
 from tapestry_ops.core.panel import Panel
@@ -186,4 +186,4 @@ def _read(workspace: Workspace, hub: Hub, model_id: str, dates: Sequence[date]) 
             raise TapestryError(next(iter(stated.unreadable.values())))
         return [stated.quantiles, stated.spoilt.sum(axis=(1, 2, 3)).astype(float)]
 
-    return Cache.of(workspace).arrays(content_key("stated", grid, dates, list(map(sha256, paths))), read)
+    return workspace.computed.arrays(content_key("stated", grid, dates, list(map(sha256, paths))), read)

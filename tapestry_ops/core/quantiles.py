@@ -1,5 +1,7 @@
 """The hubs' 23 quantile levels, and the ways to combine forecasts of them. Levels are the last axis."""
 
+from itertools import chain
+
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
@@ -29,18 +31,42 @@ def values_at(quantiles: Floats, probabilities: Floats) -> Floats:
     return np.asarray(np.diff(quantiles, prepend=0) @ shares)
 
 
-def mixture(members: Floats, points: int = 256) -> Floats:
-    """The quantiles of an equal mixture of `members[member, ..., level]`, task by task."""
-    grid = (np.arange(points) + 0.5) / points
-    tasks = np.moveaxis(members, 0, -2).reshape(-1, len(members), len(LEVELS))
+def mixture(members: Floats, weights: Floats | None = None, points: int = 256) -> Floats:
+    """The quantiles of a mixture of `members[member, ..., level]`, task by task. A NaN member is skipped."""
+    grid, shares = (np.arange(points) + 0.5) / points, _shares(members, weights)
+    tasks = np.moveaxis(np.nan_to_num(members), 0, -2).reshape(-1, len(members), len(LEVELS))
     chunks = np.array_split(tasks, -(-len(tasks) // _TASKS_PER_CHUNK))
-    mixed = [quantiles_of(values_at(chunk, grid).reshape(len(chunk), -1)) for chunk in chunks]
-    return np.maximum.accumulate(np.concatenate(mixed), axis=-1).reshape(members.shape[1:])
+    pooled = (values_at(chunk, grid).reshape(len(chunk), -1) for chunk in chunks)
+    if shares is None:
+        mixed = np.concatenate([quantiles_of(draws) for draws in pooled])
+    else:
+        by_task = zip(chain.from_iterable(pooled), shares.reshape(len(members), -1).T, strict=True)
+        mixed = np.array([_weighted_quantiles(draws, own.repeat(points) / points) for draws, own in by_task])
+    return np.maximum.accumulate(mixed, axis=-1).reshape(members.shape[1:])
 
 
-def average(members: Floats) -> Floats:
-    """The level-by-level mean of `members[member, ..., level]`."""
-    return np.asarray(members.mean(axis=0, dtype=np.float64))
+def average(members: Floats, weights: Floats | None = None) -> Floats:
+    """The level-by-level mean of `members[member, ..., level]`. A NaN member is skipped."""
+    if (shares := _shares(members, weights)) is None:
+        return np.asarray(members.mean(axis=0, dtype=np.float64))
+    return np.asarray((np.nan_to_num(members) * shares[..., None]).sum(axis=0))
+
+
+def _shares(members: Floats, weights: Floats | None) -> Floats | None:
+    """`[member, ...]`, summing to 1 in each task or NaN. None if every member counts alike throughout."""
+    present = ~np.isnan(members[..., 0])
+    if weights is None or (present.all() and np.ptp(weights) == 0):
+        return None
+    shares = (present.T * weights).T
+    return np.asarray(shares / np.where(present.any(axis=0), shares.sum(axis=0), np.nan))
+
+
+def _weighted_quantiles(draws: Floats, shares: Floats) -> Floats:
+    order = np.argsort(draws)
+    if not (counts := shares[order] > 0).any():
+        return np.full_like(LEVELS, np.nan)
+    draws, shares = draws[order][counts], shares[order][counts]
+    return np.asarray(np.interp(LEVELS, shares.cumsum() - shares / 2, draws))
 
 
 def widen(quantiles: Floats, factor: Floats) -> Floats:

@@ -11,7 +11,7 @@ from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.files import write_text
 from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.demo.simulation import SimulatedHub, simulate_hub
-from tapestry_ops.engine.forecast import copy_metadata, write_forecast
+from tapestry_ops.engine.files import Source, copy_metadata, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.report.pages import SIMULATED_MARKER
 from tapestry_ops.report.review_page import write_review_page
@@ -37,13 +37,12 @@ def run_demo(folder: Path) -> list[Path]:
     forecaster = Forecaster(workspace, hub, model.ensemble)
     rounds = [r for r in hub.rounds.all() if r.reference_date <= simulated.last_round]
     for round_ in rounds[-_ROUNDS:]:
-        result = forecaster.forecast(inputs := forecaster.inputs(round_))
-        written = write_forecast(hub, model, inputs, result.prediction, result.manifest, folder, "replay")
+        day = round_.reference_date
+        source = Source(forecaster, forecaster.snapshot(day), forecaster.bundle(day))
+        written = write_forecast(source, model, folder, "replay")
         log.info("%s", written.provenance.summary())
     copy_metadata(workspace, hub, model, folder)
-    page = write_review_page(
-        workspace, hub, model, written, inputs, result.prediction, folder / "review.html"
-    )
+    page = write_review_page(workspace, hub, model, written, folder / "review.html")
     return [written.path, page]
 
 

@@ -1,41 +1,36 @@
-"""One ensemble on one hub's data. `forecast`, `run` and `backtest` all go through this."""
+"""One ensemble on one hub's data. `run`, `forecast`, `backtest` and Python all call `Forecaster.forecast`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 
-import numpy as np
-
-from tapestry_ops.core.errors import UsageError
-from tapestry_ops.core.weeks import EASTERN, WEEK, deadline_on, saturday_of
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.forecast import Forecast, Note
+from tapestry_ops.core.locations import UNITED_STATES
+from tapestry_ops.core.signals import KINDS
+from tapestry_ops.engine.checks import refuse_absurd, too_old
 from tapestry_ops.ensemble.bundle import Bundle, BundleStore
-from tapestry_ops.ensemble.evidence import Evidence, Fit, Protocol, RoundData
-from tapestry_ops.ensemble.fitting import Compute
-from tapestry_ops.ensemble.inputs import RoundInputs
-from tapestry_ops.ensemble.manifest import Manifest
+from tapestry_ops.ensemble.fitting import Compute, run_jobs
 from tapestry_ops.ensemble.plan import Plan
-from tapestry_ops.ensemble.prediction import Prediction, predict
+from tapestry_ops.ensemble.prediction import Predictor
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.hub.populations import read_populations
-from tapestry_ops.hub.rounds import Round
-from tapestry_ops.prepare.corrections import Corrections, read_corrections
-from tapestry_ops.prepare.late_weeks import extend, released_part
-from tapestry_ops.prepare.screening import Screened, fill_absent, screen
+from tapestry_ops.outputs.table import NEED_PATHS, lay_out
+from tapestry_ops.prepare.corrections import read_corrections
+from tapestry_ops.snapshot.evidence import Cutoff, Evidence, Protocol
+from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.workspace.fetch import ensure_fluview
-from tapestry_ops.workspace.settings import Settings
+from tapestry_ops.workspace.models import hub_for
+from tapestry_ops.workspace.settings import Output, Settings
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
-@dataclass(frozen=True, eq=False)
-class RoundForecast:
-    inputs: RoundInputs
-    prediction: Prediction
-    manifest: Manifest
-
-
 class Forecaster:
-    """It reads the archive once, so make a new one after a fetch."""
+    """It reads the archive and the corrections once, so make a new one after a fetch.
+
+    A round is named by its reference date throughout.
+    """
 
     def __init__(
         self,
@@ -45,89 +40,107 @@ class Forecaster:
         seeds: Sequence[int] | None = None,
         protocol: Protocol = "prospective",
     ):
-        if ensemble.disease != hub.disease:
-            raise UsageError(
-                f"{ensemble.name} forecasts {ensemble.disease}, and the hub {hub.name} takes {hub.disease}. "
-                "Choose another ensemble or hub."
-            )
-        self.workspace, self.hub, self.ensemble, self.protocol = workspace, hub, ensemble, protocol
+        self.hub = hub_for(workspace, ensemble, hub.name)
+        self.workspace, self.ensemble, self.protocol = workspace, ensemble, protocol
         self.seeds = tuple(seeds or ensemble.seeds)
         self.store = BundleStore(workspace.bundles)
-        self._plans: dict[Fit, Plan] = {}
-        self._opened: Bundle | None = None
+        self._plans: dict[Cutoff, Plan] = {}
+        self._predictor: Predictor | None = None
+
+    def forecast(
+        self,
+        snapshot: Snapshot,
+        outputs: Sequence[Output] = KINDS,
+        bundle: Bundle | None = None,
+        cached: bool = False,
+    ) -> Forecast:
+        """Forecast a round, check the result and lay it out as the hub's rows.
+
+        The bundle is the season's, fitted first if need be, unless one is given. With `cached`, members do
+        not run again on data that they have seen, unless an output needs their paths.
+        """
+        self.require_data(snapshot)
+        predictor = self.predictor(bundle or self.bundle(snapshot.reference_date))
+        forecast = predictor.forecast(snapshot, not cached or bool(set(outputs) & set(NEED_PATHS)), cached)
+        refuse_absurd(forecast, snapshot)
+        notes = [Note("model", text) for text in predictor.bundle.manifest.notes]
+        return lay_out(replace(forecast, notes=(*notes, *forecast.notes)), snapshot, outputs)
+
+    def can_use(self, snapshot: Snapshot) -> bool:
+        """A network that sees no recent week would forecast next to nothing, with confidence."""
+        return snapshot.is_recent or all(recipe.takes_old_data for recipe in self.ensemble.recipes.values())
+
+    def require_data(self, snapshot: Snapshot) -> None:
+        if not self.can_use(snapshot):
+            raise too_old(snapshot)
+
+    def snapshot(self, day: date, now: datetime | None = None) -> Snapshot:
+        return Snapshot.of_round(self.evidence, day, now and self.evidence.in_hand(now))
 
     @cached_property
     def evidence(self) -> Evidence:
-        rounds = self.hub.rounds.all()
-        return Evidence(self.workspace.archive, self.ensemble, {r.reference_date: r.deadline for r in rounds})
-
-    def round_of_week(self, day: date | None) -> Round:
-        """For training, which may well come before the hub lists the season's rounds. Default: this week."""
-        reference_date = saturday_of(day or datetime.now(EASTERN).date())
-        return Round(
-            reference_date, deadline_on(reference_date - WEEK), self.evidence.deadline(reference_date)
+        hub, ensemble, workspace = self.hub, self.ensemble, self.workspace
+        if ensemble.needs_fluview:
+            with suppress(TapestryError):  # A fitted bundle does without it, and a fit says what it lacks.
+                ensure_fluview(workspace)
+        return Evidence(
+            workspace.archive,
+            hub.repository,
+            hub.disease,
+            UNITED_STATES.select(ensemble.locations),
+            {r.reference_date: r.deadline for r in hub.rounds.all()},
+            ensemble.first_season,
+            cache(partial(read_corrections, workspace.corrections)),
+            self.protocol,
+            workspace.settings.screening,
+            ensemble.chain_ladder,
         )
 
-    def plan(self, round_: Round) -> Plan:
-        fit = self.evidence.fit_for(round_.reference_date, self.protocol)
-        if fit not in self._plans:
+    def predictor(self, bundle: Bundle) -> Predictor:
+        """The last one is kept, with the members that it has read."""
+        if self._predictor is None or self._predictor.bundle.manifest != bundle.manifest:
+            self._predictor = Predictor(self.ensemble, bundle, self.workspace.computed)
+        return self._predictor
+
+    def plan(self, day: date) -> Plan:
+        """What a fit for the round would be today."""
+        if (cutoff := self.evidence.cutoff(day)) not in self._plans:
             if self.ensemble.needs_fluview:
                 ensure_fluview(self.workspace)
-            populations = read_populations(self.hub.repository.snapshot(fit.cutoff))
-            self._plans[fit] = Plan.make(self.evidence, fit, self.seeds, populations)
-        return self._plans[fit]
+            snapshot = Snapshot.of_fit(self.evidence, cutoff)
+            self._plans[cutoff] = Plan.make(self.ensemble, self.hub.name, snapshot, self.seeds)
+        return self._plans[cutoff]
 
-    def seconds_to_train(self, round_: Round) -> float:
+    def bundles(self, day: date) -> list[Bundle]:
+        """Those that saw nothing after the round's deadline, the latest season's first."""
+        season, deadline = self.evidence.season_serving(day), self.evidence.deadline(day)
+        found = self.store.bundles(self.ensemble, self.hub.name, self.seeds)
+        return [b for b in found if b.manifest.season <= season and b.manifest.known_by <= deadline]
+
+    def serving(self, day: date) -> Bundle | None:
+        """The season's bundle, whatever has been imported or upgraded since it was fitted."""
+        season = self.evidence.season_serving(day)
+        return next((b for b in self.bundles(day) if b.manifest.season == season and b.is_whole), None)
+
+    def bundle(self, day: date, refit: bool = False) -> Bundle:
+        """The season's bundle. It is fitted if there is none, or if `refit` asks for today's plan."""
+        if not refit and (serving := self.serving(day)):
+            return serving
+        plan, season = self.plan(day), self.evidence.season_serving(day)
+        if self.store.missing([plan]):  # A member that is fitted again may differ in its last digits.
+            self.store.path_of(plan).unlink(missing_ok=True)
+        self.fit([plan])
+        others = self.store.bundles(self.ensemble, self.hub.name, self.seeds) if refit else []
+        return self.store.record(plan, [other for other in others if other.manifest.season == season])
+
+    def fit(self, plans: Sequence[Plan]) -> None:
+        """Fit whatever members the plans lack. Safe to kill and to repeat."""
+        run_jobs(self.store.missing(plans), _compute(self.workspace.settings))
+
+    def seconds_to_train(self, day: date) -> float:
         """A rough estimate for CPUs, and 0 once every member is fitted."""
-        costs = [job.cost() for job in self.store.missing([self.plan(round_)])]
+        costs = [] if self.serving(day) else [job.cost() for job in self.store.missing([self.plan(day)])]
         return max([sum(costs) / self.workspace.settings.workers, *costs])
-
-    def train(self, rounds: Sequence[Round]) -> None:
-        """Fit whatever these rounds' bundles lack."""
-        plans = dict.fromkeys(self.plan(round_) for round_ in rounds)
-        self.store.fit(list(plans), _compute(self.workspace.settings))
-
-    def bundle(self, round_: Round) -> Bundle:
-        """The round's bundle, which is trained first if need be."""
-        plan = self.plan(round_)
-        if self._opened is None or self._opened.manifest.id != plan.id:
-            self.train([round_])
-            self._opened = self.store.open(plan)
-        return self._opened
-
-    def inputs(
-        self,
-        round_: Round,
-        now: datetime | None = None,
-        data: RoundData | None = None,
-        corrections: Corrections | None = None,
-    ) -> RoundInputs:
-        """The round's screened inputs. `data` and `corrections` stand in for the workspace's own."""
-        instant = min(round_.deadline, now or round_.deadline)
-        data = data or self.evidence.round_data(round_.reference_date, self.protocol, now)
-        if self.protocol == "published":
-            corrections, screened = (
-                Corrections(),
-                Screened(data.panel, (), np.ones((len(data.panel.locations), 2))),
-            )
-        else:
-            if corrections is None:
-                corrections = read_corrections(self.workspace.corrections).before(round_.deadline)
-            released = released_part(data.panel)
-            screened = (
-                screen(released, data.coverage, corrections)
-                if self.workspace.settings.screening
-                else fill_absent(released, corrections)
-            )
-            screened = extend(screened, data.panel, corrections)
-        rules = self.hub.repository.snapshot(instant)
-        return RoundInputs(round_, data, screened, corrections, rules, read_populations(rules))
-
-    def forecast(self, inputs: RoundInputs, bundle: Bundle | None = None) -> RoundForecast:
-        inputs.require_recent()
-        bundle, screened = bundle or self.bundle(inputs.round), inputs.screened
-        prediction = predict(self.ensemble, bundle, inputs.panel, inputs.populations, screened.widening)
-        return RoundForecast(inputs, prediction, bundle.manifest)
 
 
 def _compute(settings: Settings) -> Compute:

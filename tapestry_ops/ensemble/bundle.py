@@ -1,31 +1,46 @@
 """Bundles: a manifest for each fitted ensemble, over one shared folder of members."""
 
-import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import sha256, write_text
-from tapestry_ops.core.weeks import season_name
-from tapestry_ops.ensemble.fitting import Compute, Job, run_jobs
-from tapestry_ops.ensemble.manifest import Manifest, MemberEntry, ReleaseEntry
-from tapestry_ops.ensemble.plan import Plan
-from tapestry_ops.ensemble.spec import MODEL_VERSION, Ensemble, digest_of
-from tapestry_ops.members.neural.member import Member
-from tapestry_ops.members.neural.member_file import damaged, read_member
-
-_LIBRARIES = ("tapestry-ops", "torch", "numpy", "scikit-learn")
+from tapestry_ops.ensemble.fitting import Job
+from tapestry_ops.ensemble.manifest import Manifest
+from tapestry_ops.ensemble.member_file import damaged, read_member
+from tapestry_ops.ensemble.plan import Plan, fit_key
+from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.members.recipe import Member
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
+    """Its members are read, and checked, when they are first needed."""
+
     manifest: Manifest
-    members: dict[str, list[Member]]
-    """By recipe name, in the order of the seeds."""
+    path: Path
+    _read: dict[str, list[Member]] = field(default_factory=dict)
+
+    @property
+    def is_whole(self) -> bool:
+        return all(self._file(entry.file).exists() for entry in self.manifest.members)
+
+    def members(self, recipe: str) -> list[Member]:
+        if recipe not in self._read:
+            entries = [entry for entry in self.manifest.members if entry.recipe == recipe]
+            members = [read_member(self._file(entry.file)) for entry in entries]
+            for entry in entries:
+                if sha256(self._file(entry.file)) != entry.sha256:  # Fitted anew on other hardware, say.
+                    raise damaged(self.path, f"its hash of {entry.file} differs")
+            self._read[recipe] = members
+        return self._read[recipe]
+
+    def _file(self, name: str) -> Path:
+        return self.path.parents[1] / "members" / name
 
 
 @dataclass(frozen=True)
@@ -34,103 +49,50 @@ class BundleStore:
 
     def missing(self, plans: Sequence[Plan]) -> list[Job]:
         """One job for each recipe that has members still to fit."""
-        jobs: dict[str, Job] = {}
+        jobs: dict[tuple[str, tuple[int, ...]], Job] = {}
         for plan in plans:
-            for recipe in plan.recipes:
+            for name, training in plan.trainings.items():
                 job = Job(
-                    f"{recipe.name} ({plan.fit.last_week})", recipe, plan.seeds, self.folder / "members"
+                    f"{name} ({plan.snapshot.last_week})", training, plan.seeds, self.folder / "members"
                 )
                 if job.unfitted():
-                    jobs.setdefault(f"{recipe.digest}{plan.seeds}", job)
+                    jobs.setdefault((fit_key(training), plan.seeds), job)
         return list(jobs.values())
 
-    def fit(self, plans: Sequence[Plan], compute: Compute) -> None:
-        """Fit whatever the plans lack, and record their bundles. Safe to kill and to repeat."""
-        for plan in plans:
-            if self.missing([plan]):  # A member that is fitted again may differ in its last digits.
-                self.manifest_path(plan).unlink(missing_ok=True)
-        run_jobs(self.missing(plans), compute)
-        for plan in plans:
-            path = self.manifest_path(plan)
-            if not path.exists():
-                write_text(path, self._describe(plan).model_dump_json(indent=1))
+    def unrecorded(self, plan: Plan) -> Bundle:
+        """A fitted plan's bundle for a backtest, which must not change what serves a season."""
+        return Bundle(Manifest.of(plan, self.folder / "members"), self.path_of(plan))
 
-    def open(self, plan: Plan) -> Bundle:
-        path = self.manifest_path(plan)
-        manifest = _read_manifest(path)
-        expected = [recipe.file_name(seed) for recipe in plan.recipes for seed in plan.seeds]
-        stated = manifest.id, manifest.ensemble_hash, [member.file for member in manifest.members]
-        if stated != (plan.id, plan.ensemble.digest, expected):
+    def record(self, plan: Plan, replacing: Sequence[Bundle] = ()) -> Bundle:
+        """Write a fitted plan's manifest. Those that it replaces go to a folder beside it."""
+        path = self.path_of(plan)
+        if not path.exists():
+            write_text(path, self.unrecorded(plan).manifest.model_dump_json(indent=1))
+        bundle = Bundle(_read_manifest(path), path)
+        if (bundle.manifest.id, bundle.manifest.ensemble_hash) != (plan.id, plan.ensemble.digest):
             raise damaged(path, "it describes other recipes, seeds or data")
-        return self.load(manifest)
+        for old in (old.path for old in replacing if old.path != path):
+            (old.parent / "replaced").mkdir(exist_ok=True)
+            old.replace(old.parent / "replaced" / old.name)
+        return bundle
 
-    def load(self, manifest: Manifest) -> Bundle:
-        members: dict[str, list[Member]] = {}
-        for entry in manifest.members:
-            path = self.folder / "members" / entry.file
-            if not path.exists():
-                raise TapestryError(f"The bundle lacks {path}. Run `tapestry-ops train` to fit it again.")
-            members.setdefault(entry.recipe, []).append(read_member(path))
-            if sha256(path) != entry.sha256:  # A sound member, fitted anew on other hardware, say.
-                raise damaged(self._path(manifest.ensemble, manifest.id), f"its hash of {path.name} differs")
-        return Bundle(manifest, members)
-
-    def manifests(self, ensemble: Ensemble) -> list[Manifest]:
-        """The readable bundles of this very ensemble, the latest cut-off first."""
+    def bundles(self, ensemble: Ensemble, hub: str, seeds: Sequence[int]) -> list[Bundle]:
+        """The ensemble's prospective bundles for a hub, cut down to these seeds, in order of preference."""
         found = []
         for path in (self.folder / ensemble.name).glob("*.json"):
-            try:
-                found.append(_read_manifest(path))
-            except TapestryError:
-                continue
-        matching = [manifest for manifest in found if manifest.ensemble_hash == ensemble.digest]
-        return sorted(matching, key=lambda manifest: (manifest.cutoff, len(manifest.seeds)), reverse=True)
+            with suppress(TapestryError):
+                found.append((_read_manifest(path), path))
+        found.sort(key=lambda b: (b[0].season, len(b[0].seeds), b[0].known_by, b[1].stat().st_mtime))
+        return [
+            Bundle(manifest.with_seeds(tuple(seeds)), path)
+            for manifest, path in reversed(found)
+            if (manifest.ensemble_hash, manifest.protocol) == (ensemble.digest, "prospective")
+            and manifest.hub in (hub, None)
+            and set(seeds) <= set(manifest.seeds)
+        ]
 
-    def manifest_path(self, plan: Plan) -> Path:
-        return self._path(plan.ensemble.name, plan.id)
-
-    def _path(self, ensemble: str, bundle_id: str) -> Path:
-        return self.folder / ensemble / f"{bundle_id}.json"
-
-    def _describe(self, plan: Plan) -> Manifest:
-        entries, notes = [], dict[str, None]()
-        for recipe in plan.recipes:
-            for seed in plan.seeds:
-                path = self.folder / "members" / recipe.file_name(seed)
-                member = read_member(path)
-                notes |= dict.fromkeys(member.notes)
-                entries.append(
-                    MemberEntry(
-                        recipe=recipe.name,
-                        recipe_hash=digest_of(recipe.recipe),
-                        seed=seed,
-                        epochs=member.epochs,
-                        file=path.name,
-                        sha256=sha256(path),
-                    )
-                )
-        ensemble = plan.ensemble
-        used = tuple(
-            c for c in ensemble.covariates if any(c in r.recipe.inputs.covariates for r in plan.recipes)
-        )
-        absent = tuple(name for name in ensemble.covariates if name not in used)
-        notes |= {f"trained without {name}, which the archive lacks": None for name in absent}
-        return Manifest(
-            id=plan.id,
-            ensemble=ensemble.name,
-            ensemble_hash=ensemble.digest,
-            model_version=MODEL_VERSION,
-            protocol=plan.fit.protocol,
-            cutoff=plan.fit.cutoff,
-            seasons=tuple(season_name(season) for season in plan.recipes[0].data.training.seasons),
-            seeds=plan.seeds,
-            covariates=used,
-            absent_covariates=absent,
-            notes=tuple(notes),
-            releases=tuple(ReleaseEntry.of(release) for release in plan.releases),
-            versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
-            members=tuple(entries),
-        )
+    def path_of(self, plan: Plan) -> Path:
+        return self.folder / plan.ensemble.name / f"{plan.id}.json"
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -1,29 +1,24 @@
 """Running packs: here, on local processes or as a Slurm array. Each runs the same `Job`."""
 
 import logging
-import multiprocessing
 import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import as_completed
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from pathlib import Path
 
-import torch
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.ensemble.device import devices_for
-from tapestry_ops.ensemble.plan import RecipePlan
+from tapestry_ops.ensemble.member_file import write_member
+from tapestry_ops.ensemble.plan import file_name, fit_key
 from tapestry_ops.ensemble.slurm import run_array
-from tapestry_ops.members.neural.fold import OLD_EPISODES_PER_EPOCH
-from tapestry_ops.members.neural.member_file import write_member
-from tapestry_ops.members.neural.training import fit_pack
+from tapestry_ops.members.recipe import Training
 
 log = logging.getLogger(__name__)
 
@@ -49,28 +44,24 @@ class Compute:
 @dataclass(frozen=True, eq=False)
 class Job:
     label: str
-    plan: RecipePlan
+    training: Training
     seeds: tuple[int, ...]
     folder: Path
 
     def unfitted(self) -> list[int]:
-        return [seed for seed in self.seeds if not (self.folder / self.plan.file_name(seed)).exists()]
+        return [seed for seed in self.seeds if not (self.folder / file_name(self.training, seed)).exists()]
 
     def cost(self) -> float:
-        """A rough count of core-seconds, to start the long jobs first and to tell if a fit is in time."""
-        network, training = self.plan.recipe.network, self.plan.recipe.training
-        draws = training.draws if network.head == "sampled" else 1
-        layers = 100 + (training.cells or 416) * draws * (1 + 1.6 * network.blocks)
-        epochs = min(2 * training.epochs, 130) if training.patience else training.epochs
-        per_epoch = len(self.plan.data.training.origins) + OLD_EPISODES_PER_EPOCH * bool(training.old_seasons)
-        episodes = epochs * per_epoch + 32 * training.ili_steps
-        return len(self.unfitted()) * (1 + episodes * layers * network.width * (network.width + 130) * 1e-10)
+        return len(self.unfitted()) * self.training.seconds
 
     def __call__(self, device: str) -> None:
+        device = device if self.training.recipe.uses_gpu else "cpu"
         if device != "cpu":
+            import torch
+
             torch.cuda.set_device(device)
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / f".{self.plan.digest}.lock"), threadpool_limits(1):
+        with FileLock(self.folder / f".{fit_key(self.training)}.lock"), threadpool_limits(1):
             if not (seeds := self.unfitted()):
                 return
             shown = started = time.monotonic()
@@ -81,8 +72,10 @@ class Job:
                     shown = time.monotonic()
                     log.info("%s: %s", self.label, message)
 
-            for member in fit_pack(self.plan.recipe, self.plan.data, seeds, device, progress):
-                write_member(member, self.folder / self.plan.file_name(member.seed))
+            for member in self.training.fit(seeds, device, progress):
+                write_member(
+                    member, self.training.recipe, self.folder / file_name(self.training, member.seed)
+                )
             log.info("%s: %d fitted in %.0f s", self.label, len(seeds), time.monotonic() - started)
 
 
@@ -96,7 +89,7 @@ def run_jobs(jobs: Sequence[Job], compute: Compute) -> None:
         run_array(tasks, logs / "slurm", compute.slurm, WORKER_ENVIRONMENT, compute.wait_minutes)
         return
     is_short = sum(job.cost() for job in jobs) < 15  # Not worth starting a process, or proving a GPU.
-    devices = devices_for("cpu" if is_short and compute.device == "auto" else compute.device)
+    devices = _devices(jobs, "cpu" if is_short and compute.device == "auto" else compute.device)
     try:
         if is_short:
             for job in jobs:
@@ -111,38 +104,47 @@ def run_jobs(jobs: Sequence[Job], compute: Compute) -> None:
 
 
 def _run_on_its_node(job: Job, setting: str) -> None:
-    job(devices_for(setting)[0])
+    job(_devices([job], setting)[0])
+
+
+def _devices(jobs: Sequence[Job], setting: str) -> tuple[str, ...]:
+    if setting == "cpu" or not any(job.training.recipe.uses_gpu for job in jobs):
+        return ("cpu",)
+    from tapestry_ops.ensemble.device import devices_for
+
+    return devices_for(setting)
 
 
 def _run_locally(jobs: Sequence[Job], devices: Sequence[str], workers: int) -> None:
     """The jobs, longest first, are dealt to the devices in turn."""
-    added = WORKER_ENVIRONMENT.keys() - os.environ.keys()
-    os.environ.update({name: WORKER_ENVIRONMENT[name] for name in added})
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _start_worker, (log.getEffectiveLevel(),))
+    from joblib.externals import loky  # Unlike multiprocessing, it does not run the user's script again.
+
+    pool = loky.ProcessPoolExecutor(
+        min(workers, len(jobs)),
+        initializer=_start_worker,
+        initargs=(log.getEffectiveLevel(), os.getpid()),
+        env={name: os.environ.get(name, value) for name, value in WORKER_ENVIRONMENT.items()},
+    )
     try:
         for future in as_completed(map(pool.submit, jobs, cycle(devices))):
             future.result()
-    except BrokenProcessPool:
+    except loky.BrokenProcessPool:
         raise TapestryError(
             "A training process was killed, perhaps for lack of memory. Finished members are kept: "
             "run the command again, with fewer `workers` if it recurs."
         ) from None
     finally:
-        pool.shutdown(cancel_futures=True)
-        for name in added:
-            del os.environ[name]
+        pool.shutdown(kill_workers=True)
 
 
-def _start_worker(level: int) -> None:
+def _start_worker(level: int, parent: int) -> None:
     logging.basicConfig(format="%(message)s")
     log.setLevel(level)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[parent], daemon=True).start()
 
 
-def _exit_with_parent() -> None:
+def _exit_with_parent(parent: int) -> None:
     """An orphan would hold its pack's lock against the next run."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+    while os.getppid() == parent:
+        time.sleep(0.5)
     os._exit(1)

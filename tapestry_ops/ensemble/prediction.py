@@ -1,91 +1,102 @@
-"""A bundle's forecast from one round's inputs."""
+"""Running a bundle on a snapshot. Predictions can be kept in the cache, where ensembles share them."""
 
-import os
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch_tails, widen_for_doubt
-from tapestry_ops.core.signals import SIGNALS, Signal
+from tapestry_ops.core.cache import Cache, code_key, content_key
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.forecast import Forecast, Note, Prediction
+from tapestry_ops.core.quantiles import LEVELS
+from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.ensemble.bundle import Bundle
+from tapestry_ops.ensemble.mixing import mix, weigh
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.members.neural.member import Member
-from tapestry_ops.members.neural.reporting.episodes import Episodes
+from tapestry_ops.snapshot.snapshot import Snapshot
 
-NOWCAST_WEEKS = 8
-_ED_STRETCH = 0.5
-"""Of an ensemble's `tail_stretch`. The networks are nearer the truth about ED's tails."""
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True, eq=False)
-class RecipeForecast:
-    """What one recipe's members say. The first axis is the member."""
-
-    quantiles: Floats
-    """`[member, location, signal, horizon, level]`"""
-    paths: Floats | None
-    """`[member, location, signal, horizon, draw]`, from a sampled head."""
-    nowcasts: Floats
-    """`[member, location, signal, week]`: the newest `NOWCAST_WEEKS`, corrected."""
+_MEMBERS_CODE = ("core", "data", "prepare", "snapshot", "members")
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
-    locations: tuple[str, ...]
-    signals: tuple[Signal, ...]
-    quantiles: Floats
-    """`[location, signal, horizon, level]`, with counts rounded."""
-    recipes: dict[str, RecipeForecast]
+class Predictor:
+    ensemble: Ensemble
+    bundle: Bundle
+    cache: Cache
+    _kept: dict[str, Prediction] = field(default_factory=dict)
 
-    @property
-    def nowcast(self) -> Floats:
-        """`[location, signal, week]`: the members' mean correction of the newest `NOWCAST_WEEKS`."""
-        return average(np.concatenate([recipe.nowcasts for recipe in self.recipes.values()]))
+    def forecast(self, snapshot: Snapshot, paths: bool = True, keep: bool = False) -> Forecast:
+        """Only predictions without `paths` can come from the cache. With `keep`, fresh ones go there too."""
+        recipes, notes = self._predict(snapshot, paths, keep)
+        if not recipes:
+            raise TapestryError(f"No recipe gave a forecast. {' '.join(note.text for note in notes)}")
+        stated, scores = weigh(self.ensemble, snapshot, lambda earlier: self._predict(earlier)[0])
+        weights = {name: stated[name] / sum(stated[other] for other in recipes) for name in recipes}
 
+        def mixed() -> list[Floats]:
+            return [mix(self.ensemble, recipes, weights, snapshot)]
 
-def predict(
-    ensemble: Ensemble, bundle: Bundle, inputs: Panel, populations: Mapping[str, float], widening: Floats
-) -> Prediction:
-    """`inputs` ends at the newest context week. `widening[location, signal]` comes from screening."""
-    recipes = {
-        name: forecast_recipe(members, inputs, populations) for name, members in bundle.members.items()
-    }
-    signals = tuple(SIGNALS[name] for name in inputs.series if name in SIGNALS)
-    return Prediction(
-        inputs.locations, signals, combine(ensemble, list(recipes.values()), signals, widening), recipes
-    )
+        (quantiles,) = self.cache.arrays(content_key(self.key(snapshot), weights), mixed) if keep else mixed()
+        labels = snapshot.reference_date, snapshot.locations, snapshot.signals
+        return Forecast(*labels, quantiles, recipes, weights, scores, tuple(notes))
 
+    def key(self, snapshot: Snapshot) -> str:
+        """Names the forecast's content: the members, the data and the very code."""
+        recipes = [self._key(name, snapshot) for name in self.ensemble.recipes]
+        return content_key(self.ensemble.digest, recipes, code_key("ensemble", "outputs"))
 
-def forecast_recipe(
-    members: Sequence[Member], inputs: Panel, populations: Mapping[str, float]
-) -> RecipeForecast:
-    settings = members[0].recipe.inputs
-    series = [*(name for name in inputs.series if name in SIGNALS), *settings.covariates]
-    episode = Episodes.cut(inputs.select(series), [inputs.last_week], settings.lookback)
-    sizes = np.array([populations[code] for code in inputs.locations], dtype=np.float32)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, len(members))) as pool:
-        forecasts = list(pool.map(lambda member: member.forecast(episode, sizes), members))
-    paths = [forecast.paths for forecast in forecasts if forecast.paths is not None]
-    return RecipeForecast(
-        np.concatenate([forecast.quantiles for forecast in forecasts]),
-        np.concatenate(paths) if paths else None,
-        np.concatenate([forecast.nowcast.values[..., -NOWCAST_WEEKS:] for forecast in forecasts]),
-    )
+    def _key(self, name: str, snapshot: Snapshot) -> str:
+        members = [entry.sha256 for entry in self.bundle.manifest.members if entry.recipe == name]
+        return content_key(
+            self.ensemble.recipes[name].key, members, snapshot.digest, code_key(*_MEMBERS_CODE)
+        )
 
+    def _predict(
+        self, snapshot: Snapshot, paths: bool = False, keep: bool = True
+    ) -> tuple[dict[str, Prediction], list[Note]]:
+        recipes, failures = {}, dict(self.bundle.manifest.left_out)
+        for name, recipe in self.ensemble.recipes.items():
+            if name in failures:
+                continue
+            try:
+                fresh = self._run(name, snapshot) if paths else None
+                kept = self._remembered(name, snapshot, fresh) if keep or not fresh else fresh
+                recipes[name] = fresh or kept
+            except Exception as error:
+                if not recipe.optional:
+                    raise
+                log.debug("The recipe %s failed", name, exc_info=error)
+                failures[name] = str(error) if isinstance(error, TapestryError) else repr(error)
+        notes = [Note("model", text) for recipe in recipes.values() for text in recipe.notes]
+        notes += [Note("left out", f"left out the recipe {name}: {why}") for name, why in failures.items()]
+        return recipes, notes
 
-def combine(
-    ensemble: Ensemble, recipes: Sequence[RecipeForecast], signals: Sequence[Signal], widening: Floats
-) -> Floats:
-    members = np.concatenate([recipe.quantiles for recipe in recipes])
-    quantiles = mixture(members) if ensemble.combine == "mixture" else average(members)
-    is_count = np.array([signal.is_count for signal in signals])[:, None, None]
-    if ensemble.tail_stretch:
-        units = np.array([signal.unit for signal in signals])[:, None, None]
-        amount = ensemble.tail_stretch * np.where(is_count, 1, _ED_STRETCH)
-        quantiles = stretch_tails(quantiles / units, amount) * units
-    quantiles = widen_for_doubt(quantiles, widening[..., None])
-    return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, 1))
+    def _remembered(self, name: str, snapshot: Snapshot, fresh: Prediction | None) -> Prediction:
+        def arrays() -> list[Floats]:
+            made = fresh or self._run(name, snapshot)
+            return [made.quantiles, np.array(made.notes), *([] if made.nowcasts is None else [made.nowcasts])]
+
+        if (key := self._key(name, snapshot)) not in self._kept:
+            quantiles, notes, *nowcasts = self.cache.arrays(key, arrays)
+            self._kept[key] = Prediction(quantiles, None, next(iter(nowcasts), None), tuple(map(str, notes)))
+        return self._kept[key]
+
+    def _run(self, name: str, snapshot: Snapshot) -> Prediction:
+        prediction = self.ensemble.recipes[name].predict(self.bundle.members(name), snapshot)
+        quantiles = np.asarray(prediction.quantiles, float)
+        shape = len(snapshot.locations), len(snapshot.signals), len(HORIZONS), len(LEVELS)
+        if quantiles.shape[1:] != shape:
+            problem = f"quantiles of shape {quantiles.shape}, where each member's should be {shape}"
+        elif np.isnan(quantiles).all():
+            problem = "no forecast"
+        elif np.isinf(quantiles).any() or (quantiles < 0).any():
+            problem = "negative or infinite quantiles"
+        elif (np.diff(quantiles) < 0).any():
+            problem = "quantiles that fall as their level rises"
+        else:
+            is_partial = np.isnan(quantiles).any(axis=-1, keepdims=True)
+            return replace(prediction, quantiles=np.where(is_partial, np.nan, quantiles))
+        raise TapestryError(f"The recipe {name} gave {problem}. Correct it, or take it out of the ensemble.")

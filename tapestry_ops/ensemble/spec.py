@@ -1,23 +1,28 @@
 """Pinned ensembles: reading and checking their TOML files. No torch here."""
 
 import difflib
-import hashlib
-import json
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
+from tapestry_ops.core.cache import json_digest
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
-from tapestry_ops.core.signals import COVARIATES, Covariate, Disease
-from tapestry_ops.members.neural.reporting.settings import Section
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.core.signals import Disease
+from tapestry_ops.members.recipe import Recipe, Section, read_recipe
 
-MODEL_VERSION = 1
-"""Raise this when a code change alters what a recipe fits. It retires cached fits and backtests."""
+MIXING_VERSION = 1
+"""Raise this when a change alters how the same predictions become a forecast. It retires backtests."""
 
 _PACKAGE = Path(__file__).parents[1]
 _PINNED = (_PACKAGE / "pinned", _PACKAGE.parent / "ensembles")
@@ -25,7 +30,7 @@ _PINNED = (_PACKAGE / "pinned", _PACKAGE.parent / "ensembles")
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
 Seeds = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1, max_length=100)]
-Table = dict[str, Any]
+Toml = dict[str, Any]
 
 
 class Published(Section):
@@ -40,7 +45,7 @@ class Published(Section):
 class Ensemble(Section):
     name: Name
     description: str = ""
-    disease: Disease = "flu"
+    disease: Disease | Literal["any"] = "flu"
     combine: Literal["mixture", "average"] = "mixture"
     seeds: Seeds = tuple(range(42, 52))
     backtest_seeds: Seeds = tuple(range(44, 49))
@@ -49,7 +54,9 @@ class Ensemble(Section):
     """Correct the newest weeks by the last rounds' revisions, before any recipe's own nowcaster."""
     tail_stretch: float = Field(0.0, ge=0, le=2)
     puerto_rico: bool = False
-    recipes: dict[Name, Recipe] = Field(min_length=1, max_length=100)
+    recipes: dict[Name, Annotated[SerializeAsAny[Recipe], BeforeValidator(read_recipe)]] = Field(
+        min_length=1, max_length=100
+    )
     published: Published | None = None
 
     @model_validator(mode="after")
@@ -63,8 +70,8 @@ class Ensemble(Section):
         return LOCATIONS if self.puerto_rico else STATES_AND_US
 
     @property
-    def covariates(self) -> tuple[Covariate, ...]:
-        return tuple(c for c in COVARIATES if any(c in r.inputs.covariates for r in self.recipes.values()))
+    def covariates(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for recipe in self.recipes.values() for name in recipe.covariates))
 
     @property
     def needs_fluview(self) -> bool:
@@ -72,20 +79,25 @@ class Ensemble(Section):
 
     @property
     def digest(self) -> str:
-        """Changes when, and only when, the ensemble's forecasts would."""
-        return digest_of(self, exclude={"name", "description", "published"})
+        """Names its settings. A bundle belongs to these, and so outlasts an upgrade."""
+        return json_digest([1, self.stated("name", "description", "published")])
+
+    @property
+    def key(self) -> str:
+        """Names its forecasts: the settings, and the versions of the code. A backtest belongs to this."""
+        recipes = self.recipes.values()
+        versions = [MIXING_VERSION, *(v for r in recipes for v in (r.fit_version, r.prediction_version))]
+        # A recipe's key may take in more than its settings, such as the source of a user's function.
+        extended = [r.key for r in recipes if type(r).key is not Recipe.key]
+        return (
+            json_digest([self.digest, versions, extended]) if extended or max(versions) > 1 else self.digest
+        )
 
     def first_seeds(self, count: int | None, *, backtest: bool = False) -> tuple[int, ...]:
         seeds = self.backtest_seeds if backtest else self.seeds
         if count is not None and not 1 <= count <= len(seeds):
             raise UsageError(f"{self.name} has {len(seeds)} seeds here. Give --seeds from 1 to {len(seeds)}.")
         return seeds[:count]
-
-
-def digest_of(section: Section, exclude: set[str] | None = None) -> str:
-    """Defaults are left out, so that a new setting doesn't change the identity of what never used it."""
-    stated = section.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
-    return hashlib.sha256(json.dumps([MODEL_VERSION, stated], sort_keys=True).encode()).hexdigest()
 
 
 def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = ()) -> Ensemble:
@@ -123,7 +135,7 @@ def _find(name: str, search: Sequence[Path]) -> Path:
     raise UsageError(f"There is no ensemble {name!r}.{hint} Give a TOML file or one of: {', '.join(known)}.")
 
 
-def _read(path: Path, search: Sequence[Path], children: tuple[Path, ...]) -> Table:
+def _read(path: Path, search: Sequence[Path], children: tuple[Path, ...]) -> Toml:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -138,7 +150,7 @@ def _read(path: Path, search: Sequence[Path], children: tuple[Path, ...]) -> Tab
     )
 
 
-def _expand(path: Path, recipe: Table, templates: Table) -> Table:
+def _expand(path: Path, recipe: Toml, templates: Toml) -> Toml:
     if (like := recipe.pop("like", None)) is None:
         return recipe
     if like not in templates:
@@ -146,6 +158,6 @@ def _expand(path: Path, recipe: Table, templates: Table) -> Table:
     return _merge(templates[like], recipe)
 
 
-def _merge(base: Table, changes: Table) -> Table:
+def _merge(base: Toml, changes: Toml) -> Toml:
     nested = {k: _merge(base[k], v) for k, v in changes.items() if isinstance(v, dict) and k in base}
     return base | changes | nested

@@ -8,15 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
 from tapestry_ops.core.quantiles import quantiles_of, round_half_up, values_at
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_position
-from tapestry_ops.ensemble.inputs import RoundInputs
-from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.outputs.continuation import Curves
 from tapestry_ops.outputs.paths import choose_paths, match_quantiles
 from tapestry_ops.outputs.reported import draw_reported, past_revisions
 from tapestry_ops.prepare.precedents import REVISED_WEEKS
+from tapestry_ops.snapshot.snapshot import Snapshot
 
 ED_CAP = 0.25
 ADMISSIONS_CAP = 0.005
@@ -30,13 +30,13 @@ class Outlook:
     depends on which others are asked for.
     """
 
-    inputs: RoundInputs
-    prediction: Prediction
+    snapshot: Snapshot
+    forecast: Forecast
     signal: Signal
 
-    @cached_property
+    @property
     def populations(self) -> Floats:
-        return np.array([self.inputs.populations[code] for code in self.prediction.locations])
+        return self.snapshot.populations
 
     @cached_property
     def caps(self) -> Floats:
@@ -45,16 +45,16 @@ class Outlook:
 
     @property
     def uncapped(self) -> Floats:
-        return self.prediction.quantiles[:, self._column]
+        return self.forecast.quantiles[:, self._column]
 
     @cached_property
     def quantiles(self) -> Floats:
-        """`[location, horizon, level]`, as submitted."""
-        return self._capped(self.uncapped).round(7)
+        """`[location, horizon, level]`, as submitted. What is not forecast is zero here, and gets no row."""
+        return self._capped(np.nan_to_num(self.uncapped)).round(7)
 
     def samples(self, count: int) -> Floats:
         """`[location, horizon, draw]`"""
-        recipes = self.prediction.recipes.values()
+        recipes = self.forecast.recipes.values()
         members = [paths[:, self._column] for r in recipes if r.paths is not None for paths in r.paths]
         return self._rounded(match_quantiles(choose_paths(members, count), self.quantiles))
 
@@ -64,20 +64,20 @@ class Outlook:
 
     @cached_property
     def revisions(self) -> Floats | None:
-        then, now = self.inputs.data.precedents.revisions(self.signal)
+        then, now = self.snapshot.precedents.revisions(self.signal)
         newest = self._screened[:, -REVISED_WEEKS:], self._corrected[:, -REVISED_WEEKS:]
         return past_revisions(*(values / self.signal.unit for values in (then, now, *newest)))
 
     @cached_property
     def reported(self) -> Floats:
         """`[location, week, draw]`: the final values of the season's weeks so far, up to horizon -1."""
-        weeks = max(season_position(self.inputs.round.reference_date), REVISED_WEEKS)
+        weeks = max(season_position(self.snapshot.reference_date), REVISED_WEEKS)
         following = (
             self.paths[:, 0]
             if self.has_paths
             else values_at(self.quantiles[:, 0], (np.arange(DRAWS) + 0.5) / DRAWS)
         )
-        unit, widening = self.signal.unit, self.inputs.screened.widening[:, self._column]
+        unit, widening = self.signal.unit, self.snapshot.screened.widening[:, self._column]
         rng = np.random.default_rng(1)
         draws = draw_reported(
             self._corrected[:, -weeks:] / unit, self.revisions, widening, following / unit, rng
@@ -91,12 +91,12 @@ class Outlook:
 
     @cached_property
     def curves(self) -> Curves | None:
-        precedents = self.inputs.data.precedents
+        precedents = self.snapshot.precedents
         return Curves.of(precedents.admissions, precedents.flu_visits, self.populations)
 
     def draws_of(self, weeks: Sequence[date], curves: Curves) -> Floats:
         """`[location, week, draw]` for any weeks of the round's season."""
-        day = self.inputs.round.reference_date
+        day = self.snapshot.reference_date
         horizons = np.array([(week - day) // WEEK for week in weeks])
         season = np.concatenate([self.reported, self.paths], axis=1)
         if (beyond := horizons.max() - HORIZONS[-1]) > 0:
@@ -108,21 +108,23 @@ class Outlook:
 
     @property
     def has_paths(self) -> bool:
-        return any(recipe.paths is not None for recipe in self.prediction.recipes.values())
+        return any(recipe.paths is not None for recipe in self.forecast.recipes.values())
 
     @property
     def _column(self) -> int:
-        return self.prediction.signals.index(self.signal)
+        return self.forecast.signals.index(self.signal)
 
     @property
     def _screened(self) -> Floats:
-        return self.inputs.screened.panel[self.signal.name].T
+        return self.snapshot.screened.panel[self.signal.name].T
 
     @cached_property
     def _corrected(self) -> Floats:
         """`[location, week]`: the screened reports, ending with the nowcast."""
-        nowcast = self.prediction.nowcast[:, self._column]
-        return np.concatenate([self._screened[:, : -nowcast.shape[1]], nowcast], axis=1)
+        nowcast = self.forecast.nowcast
+        if nowcast is None:
+            nowcast = np.moveaxis(self.snapshot.panel.values[-NOWCAST_WEEKS:], 0, -1)
+        return np.concatenate([self._screened[:, : -nowcast.shape[-1]], nowcast[:, self._column]], axis=1)
 
     def _capped(self, values: Floats) -> Floats:
         return np.minimum(values, self.caps[:, None, None])

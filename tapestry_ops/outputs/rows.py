@@ -1,6 +1,6 @@
 """Laying arrays out as one target's rows, for the tasks that the hub takes in the round."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,13 +8,19 @@ import numpy as np
 import pandas as pd
 
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.forecast import Note
 from tapestry_ops.core.locations import PUERTO_RICO
-from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.core.quantiles import round_half_up, values_at
+from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.hub.config import HubConfig, ModelTask
 from tapestry_ops.outputs.outlook import Outlook
 
-Part = pd.DataFrame | str
+Part = pd.DataFrame | Note
 """Some of a file's rows, or a note on them."""
+
+
+def left_out(what: str, why: str) -> Note:
+    return Note("left out", f"left out {what}: {why}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +31,23 @@ class Layout:
 
     @classmethod
     def of(cls, outlook: Outlook, config: HubConfig, target: str) -> Self | None:
-        """None if the hub did not have the target in that round."""
-        task = config.model_task(outlook.inputs.round.reference_date, target)
-        return cls(outlook, target, task) if task else None
+        """None if the hub did not take the target in that round."""
+        day = outlook.snapshot.reference_date
+        task = config.model_task(day, target)
+        return cls(outlook, target, task) if task and str(day) in task.allowed("reference_date") else None
 
     def weekly(
         self, kind: str, values: Floats, horizons: Sequence[int], ids: Sequence[object]
-    ) -> pd.DataFrame:
+    ) -> Iterator[Part]:
         """From `values[location, horizon, id]`."""
         rows = self._rows(kind, values, horizons, ids)
-        ends = {horizon: self.outlook.inputs.round.reference_date + horizon * WEEK for horizon in horizons}
-        listed = [
-            horizon
-            for horizon, end in ends.items()
-            if str(horizon) in self.task.allowed("horizon")
-            and str(end) in self.task.allowed("target_end_date")
-        ]
-        return rows.assign(target_end_date=rows.horizon.map(ends))[rows.horizon.isin(listed)]
+        ends = {horizon: self.outlook.snapshot.reference_date + horizon * WEEK for horizon in horizons}
+        asked = [horizon for horizon in horizons if str(horizon) in self.task.allowed("horizon")]
+        listed = [horizon for horizon in asked if str(ends[horizon]) in self.task.allowed("target_end_date")]
+        yield rows.assign(target_end_date=rows.horizon.map(ends))[rows.horizon.isin(listed)]
+        if lacking := [str(horizon) for horizon in horizons if horizon not in listed]:
+            what = f"horizon{'s' * (len(lacking) > 1)} {', '.join(lacking)} of {self.target}"
+            yield left_out(what, f"the hub does not list {'their weeks' if asked != listed else 'them'}")
 
     def seasonal(self, kind: str, values: Floats, ids: Sequence[object]) -> pd.DataFrame:
         """From `values[location, id]`, with no horizon and no end date."""
@@ -50,12 +56,15 @@ class Layout:
     def _rows(
         self, kind: str, values: Floats, horizons: Sequence[int | None], ids: Sequence[object]
     ) -> pd.DataFrame:
-        inputs, signal, locations = (
-            self.outlook.inputs,
+        snapshot, signal, locations = (
+            self.outlook.snapshot,
             self.outlook.signal,
-            self.outlook.prediction.locations,
+            self.outlook.forecast.locations,
         )
-        day = inputs.round.reference_date
+        day, levels = snapshot.reference_date, self.task.output_types.get("quantile")
+        if kind == "quantile" and levels and (asked := [float(text) for text in levels.ids]) != ids:
+            values, ids = values_at(values, np.array(asked)), asked
+            values = round_half_up(values) if signal.is_count else values.round(7)
         place, horizon, id_ = np.indices((len(locations), len(horizons), len(ids))).reshape(3, -1)
         rows = pd.DataFrame(
             {
@@ -68,5 +77,14 @@ class Layout:
                 "output_type": kind,
             }
         )
-        taken = set(self.task.allowed("location")) - inputs.corrections.withheld(day, signal.name)
-        return rows[rows.location.isin(taken if signal.is_count else taken - {PUERTO_RICO})]
+        unforecast = np.isnan(self.outlook.uncapped[..., 0])
+        is_own = kind == "quantile" and tuple(horizons) == HORIZONS
+        lacking = unforecast[place, horizon] if is_own else unforecast[place].any(axis=1)
+        return rows[np.isin(locations, list(self.locations))[place] & ~np.asarray(lacking)]
+
+    @property
+    def locations(self) -> set[str]:
+        """Those that the hub takes and the user has not withheld."""
+        snapshot, signal = self.outlook.snapshot, self.outlook.signal
+        withheld = snapshot.corrections.withheld(snapshot.reference_date, signal.name)
+        return set(self.task.allowed("location")) - withheld - (set() if signal.is_count else {PUERTO_RICO})

@@ -1,67 +1,91 @@
 """The rows of one model's file for one round."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.forecast import Forecast, Note
 from tapestry_ops.core.signals import KINDS
-from tapestry_ops.ensemble.inputs import RoundInputs
-from tapestry_ops.ensemble.prediction import Prediction
 from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.submission import COLUMNS, write_submission
 from tapestry_ops.outputs.flusight import peak_parts, rate_change_parts
 from tapestry_ops.outputs.outlook import Outlook
-from tapestry_ops.outputs.rows import Part
+from tapestry_ops.outputs.rows import Part, left_out
 from tapestry_ops.outputs.weekly import weekly_parts
+from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
+
+log = logging.getLogger(__name__)
 
 NEED_PATHS: tuple[Output, ...] = ("samples", *FLUSIGHT_ONLY)
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    rows: pd.DataFrame
-    notes: tuple[str, ...]
-
-
-def submission_table(inputs: RoundInputs, prediction: Prediction, outputs: Sequence[Output]) -> Table:
-    """Only what the hub took in that round: it has added targets over the years."""
-    parts = list(_parts(inputs, prediction, outputs))
-    frames = [part for part in parts if isinstance(part, pd.DataFrame)]
-    notes = tuple(dict.fromkeys(part for part in parts if isinstance(part, str)))
+def lay_out(forecast: Forecast, snapshot: Snapshot, outputs: Sequence[Output]) -> Forecast:
+    """The forecast with its rows: what the hub took in that round, and a note on whatever is left out."""
+    parts = list(_parts(forecast, snapshot, outputs))
+    frames = [part for part in parts if isinstance(part, pd.DataFrame) and len(part)]
+    notes = tuple(dict.fromkeys(part for part in parts if isinstance(part, Note)))
     if not frames:
         raise TapestryError(
-            f"On {inputs.round.reference_date} the hub took none of {', '.join(outputs)}"
-            f"{''.join(f'; {note}' for note in notes)}. Check the model's outputs."
+            f"On {snapshot.reference_date} the hub took none of {', '.join(outputs)}"
+            f"{''.join(f'; {note.text}' for note in notes)}. Check the model's outputs."
         )
-    return Table(pd.concat(frames, ignore_index=True), notes)
+    rows = pd.concat(frames, ignore_index=True)[list(COLUMNS)]
+    return replace(forecast, rows=rows, notes=(*forecast.notes, *notes))
 
 
-def _parts(inputs: RoundInputs, prediction: Prediction, outputs: Sequence[Output]) -> Iterator[Part]:
-    if not prediction.recipes:
-        if extras := [output for output in outputs if output not in KINDS]:
-            yield f"left out {', '.join(extras)}: this forecast has no members to draw them from"
-        outputs = [output for output in outputs if output in KINDS]
-    elif not any(kind in outputs for kind in KINDS) and {"samples", "horizon-minus-one"} & set(outputs):
-        yield "samples and horizon -1 are made only for the listed signals, and neither admissions nor ed is"
+def write_rows(forecast: Forecast, path: Path, rules: Path) -> Forecast:
+    """Write the file, and return what it holds. An output that the hub would refuse costs only itself."""
+    rows = forecast.to_frame()
+    try:
+        write_submission(rows, path, rules)
+        return forecast
+    except TapestryError:
+        kept, notes = pd.Series(False, rows.index), list(forecast.notes)
+        outputs = (
+            rows.target + ", " + rows.output_type + np.where(rows.horizon.fillna(0) < 0, " of horizon -1", "")
+        )
+        with TemporaryDirectory(prefix="tapestry-") as folder:
+            for output in outputs.unique():
+                try:
+                    write_submission(rows[kept | (outputs == output)], Path(folder, *path.parts[-2:]), rules)
+                    kept |= outputs == output
+                except TapestryError as error:
+                    notes.append(
+                        left_out(output, f"the hub would refuse it. {str(error).splitlines()[1].strip()}")
+                    )
+        if not kept.any():
+            raise
+    write_submission(rows[kept], path, rules)
+    return replace(forecast, rows=rows[kept], notes=tuple(notes))
 
-    config = HubConfig.load(inputs.rules)
-    for signal in prediction.signals:
-        if np.isnan(inputs.data.panel[signal.name]).all():
-            if signal.kind in outputs and config.model_task(inputs.round.reference_date, signal.name):
-                yield f"left out {signal.name}: it has had no report for a year"
+
+def _parts(forecast: Forecast, snapshot: Snapshot, outputs: Sequence[Output]) -> Iterator[Part]:
+    has_paths = any(recipe.paths is not None for recipe in forecast.recipes.values())
+    if (wanted := [output for output in outputs if output in NEED_PATHS]) and not has_paths:
+        yield left_out(", ".join(wanted), "they are made from sampled paths, and no recipe gave any")
+        outputs = [output for output in outputs if output not in wanted]
+    if not any(kind in outputs for kind in KINDS) and {"samples", "horizon-minus-one"} & set(outputs):
+        yield left_out("samples and horizon -1", "neither admissions nor ed is among the outputs")
+
+    config = HubConfig.load(snapshot.rules)
+    for signal in forecast.signals:
+        if np.isnan(snapshot.reported[signal.name]).all():
+            if signal.kind in outputs and config.model_task(snapshot.reference_date, signal.name):
+                yield left_out(signal.name, "it has had no report for a year")
             continue
-        outlook = Outlook(inputs, prediction, signal)
-        if (wanted := [output for output in outputs if output in NEED_PATHS]) and not outlook.has_paths:
-            raise TapestryError(
-                f"The model's outputs include {', '.join(wanted)}, which are made from sampled paths, and no "
-                'recipe of its ensemble has any. Add one with network.head = "sampled", or take them out of '
-                "`outputs` in tapestry.toml."
-            )
-        if signal.kind in outputs:
-            yield from weekly_parts(outlook, config, outputs)
-        if signal.is_count:
-            yield from rate_change_parts(outlook, config, outputs)
-            yield from peak_parts(outlook, config, outputs)
+        makers = [weekly_parts] if signal.kind in outputs else []
+        makers += [rate_change_parts, peak_parts] if signal.is_count else []
+        outlook = Outlook(snapshot, forecast, signal)
+        for maker in makers:
+            try:
+                yield from maker(outlook, config, outputs)
+            except (ValueError, LookupError) as error:
+                log.warning("An output could not be made:", exc_info=error)
+                yield left_out(f"some outputs of {signal.name}", f"they could not be made ({error})")

@@ -1,5 +1,6 @@
 """What the archive held at one deadline about past revisions and past seasons. Nothing is read until used."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -10,8 +11,6 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import ILI, POSITIVITY, Signal
 from tapestry_ops.core.weeks import WEEK, season_of, season_start, usual_deadline
-from tapestry_ops.data.archive import Archive
-from tapestry_ops.data.history import History
 
 REVISED_WEEKS = 8
 SEASON_WEEKS = 52
@@ -24,9 +23,9 @@ _PANDEMIC_SEASONS = (2020, 2021)
 
 @dataclass(frozen=True, eq=False)
 class Precedents:
-    archive: Archive
-    history: History
-    locations: tuple[str, ...]
+    released: Callable[[datetime, Sequence[str], date, date], Panel]
+    known: Callable[[Sequence[str], date, date], Panel]
+    """A snapshot's two ways to read."""
     reference_date: date
     instant: datetime
 
@@ -34,8 +33,9 @@ class Precedents:
         """Past rounds' newest weeks as reported then, and as known now: both `[round, location, week]`."""
 
         def known(instant: datetime, day: date) -> Floats:
-            span = day - REVISED_WEEKS * WEEK, day - WEEK, self.locations
-            return self.history.as_of(instant, *span)[signal.name].T
+            return self.released(instant, [signal.name], day - REVISED_WEEKS * WEEK, day - WEEK)[
+                signal.name
+            ].T
 
         days = [self.reference_date - ago * WEEK for ago in _ROUNDS_AGO]
         then = np.array([known(min(usual_deadline(day), self.instant), day) for day in days])
@@ -46,21 +46,18 @@ class Precedents:
     @cached_property
     def admissions(self) -> Floats:
         """Earlier seasons' flu admissions, as `[season, location, week of the season]`."""
-        panel = self.history.as_of(self.instant, *self._earlier_weeks)
-        return self._by_season(panel.select([Signal("flu", "admissions").name]))
+        return self._by_season(
+            self.released(self.instant, [Signal("flu", "admissions").name], *self._earlier_weeks)
+        )
 
     @cached_property
     def flu_visits(self) -> Floats:
         """Earlier seasons' ILI times positivity, likewise. It has no release dates to go by."""
-        return self._by_season(self.archive.history([ILI, POSITIVITY]).as_of(None, *self._earlier_weeks))
+        return self._by_season(self.known([ILI, POSITIVITY], *self._earlier_weeks))
 
     @property
-    def _earlier_weeks(self) -> tuple[date, date, tuple[str, ...]]:
-        return (
-            season_start(_FIRST_SEASON),
-            season_start(season_of(self.reference_date)) - WEEK,
-            self.locations,
-        )
+    def _earlier_weeks(self) -> tuple[date, date]:
+        return season_start(_FIRST_SEASON), season_start(season_of(self.reference_date)) - WEEK
 
     def _by_season(self, factors: Panel) -> Floats:
         seasons = range(_FIRST_SEASON, season_of(self.reference_date))

@@ -13,11 +13,11 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.locations import NAMES, US
 from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.ensemble.inputs import RoundInputs
+from tapestry_ops.engine.files import Written
 from tapestry_ops.report.charts import interval
 from tapestry_ops.report.signal_view import PLACES, SignalView
 from tapestry_ops.report.words import amount, noun, span
-from tapestry_ops.workspace.provenance import Provenance
+from tapestry_ops.snapshot.snapshot import Snapshot
 
 Level = Literal["stop", "look", "note"]
 _GRAVITY: tuple[Level, ...] = ("stop", "look", "note")
@@ -42,10 +42,10 @@ class Finding:
     items: Sequence[Item]
 
 
-def findings_of(provenance: Provenance, inputs: RoundInputs, views: Sequence[SignalView]) -> list[Finding]:
+def findings_of(written: Written, views: Sequence[SignalView]) -> list[Finding]:
     """The gravest first."""
     findings = [
-        *_of_the_run(provenance, inputs, views),
+        *_of_the_run(written, views),
         Finding(
             "look",
             "Forecasts far from the newest week",
@@ -63,9 +63,9 @@ def findings_of(provenance: Provenance, inputs: RoundInputs, views: Sequence[Sig
     return sorted((f for f in findings if f.items), key=lambda finding: _GRAVITY.index(finding.level))
 
 
-def _of_the_run(provenance: Provenance, inputs: RoundInputs, views: Sequence[SignalView]) -> list[Finding]:
-    flags = inputs.screened.flags
-    cut = [note for note in provenance.notes if "capped" in note or "left out" in note]
+def _of_the_run(written: Written, views: Sequence[SignalView]) -> list[Finding]:
+    provenance, flags = written.provenance, written.snapshot.screened.flags
+    cut = {n.text: n.location for n in written.forecast.notes if n.kind in ("capped", "left out")}
     return [
         Finding(
             "stop",
@@ -85,13 +85,18 @@ def _of_the_run(provenance: Provenance, inputs: RoundInputs, views: Sequence[Sig
             "They are forecast from estimates.",
             [Item(flag.message, flag.location) for flag in flags if flag.kind == "absent"],
         ),
-        Finding("look", "Capped or left out", "", [_located(note) for note in cut]),
-        Finding("look", "Withheld locations", "They are not in the file.", list(_withheld(inputs, views))),
+        Finding("look", "Capped or left out", "", [Item(*note) for note in cut.items()]),
+        Finding(
+            "look",
+            "Withheld locations",
+            "They are not in the file.",
+            list(_withheld(written.snapshot, views)),
+        ),
         Finding(
             "note",
             "Notes on the model and its data",
             "",
-            [_located(note) for note in provenance.notes if note not in cut],
+            [Item(note) for note in provenance.notes if note not in cut],
         ),
     ]
 
@@ -109,13 +114,9 @@ def _of_last_week(views: Sequence[SignalView]) -> list[Finding]:
     ]
 
 
-def _located(note: str) -> Item:
-    return Item(note, next((code for code, name in NAMES.items() if note.startswith(f"{name}, ")), None))
-
-
-def _withheld(inputs: RoundInputs, views: Sequence[SignalView]) -> Iterator[Item]:
+def _withheld(snapshot: Snapshot, views: Sequence[SignalView]) -> Iterator[Item]:
     for view in views:
-        for code in sorted(inputs.corrections.withheld(inputs.round.reference_date, view.signal.name)):
+        for code in sorted(snapshot.corrections.withheld(snapshot.reference_date, view.signal.name)):
             yield _item(view, PLACES.index(code), "withheld by a correction")
 
 

@@ -6,9 +6,7 @@ from pathlib import Path
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK, season_name, season_of
-from tapestry_ops.engine.forecast import Written
-from tapestry_ops.ensemble.inputs import RoundInputs
-from tapestry_ops.ensemble.prediction import Prediction
+from tapestry_ops.engine.files import Written
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.report.cards import cards_of
 from tapestry_ops.report.findings import findings_of
@@ -19,17 +17,10 @@ from tapestry_ops.workspace.models import Model
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
-def write_review_page(
-    workspace: Workspace,
-    hub: Hub,
-    model: Model,
-    written: Written,
-    inputs: RoundInputs,
-    prediction: Prediction,
-    path: Path,
-) -> Path:
+def write_review_page(workspace: Workspace, hub: Hub, model: Model, written: Written, path: Path) -> Path:
     """Everything on the page was known when the forecast was made, in a replay too."""
-    provenance, day = written.provenance, inputs.round.reference_date
+    provenance, snapshot, forecast = written.provenance, written.snapshot, written.forecast
+    day = snapshot.reference_date
     instant = min(provenance.made, provenance.deadline)
     rows = read_submission(written.path)
     last_rows = rows[:0]
@@ -37,8 +28,8 @@ def write_review_page(
         last_rows = read_submission(model.file_in(written.path.parents[2], day - WEEK))
     signals = [signal for signal in signals_of(hub.disease) if (rows.target == signal.name).any()]
     history = workspace.archive.history([signal.name for signal in signals_of(hub.disease)])
-    views = [view_of(s, rows, last_rows, inputs, prediction, history, instant) for s in signals]
-    findings = findings_of(provenance, inputs, views)
+    views = [view_of(s, rows, last_rows, snapshot, forecast, history, instant) for s in signals]
+    findings = findings_of(written, views)
     ages = sorted({age for view in views for age in view.earlier})
     return write_page(
         workspace,

@@ -9,13 +9,13 @@ import pandas as pd
 
 from tapestry_ops.backtest.grid import quantiles_in
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
 from tapestry_ops.core.locations import LOCATIONS, US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of, season_start
 from tapestry_ops.data.history import History
-from tapestry_ops.ensemble.inputs import RoundInputs
-from tapestry_ops.ensemble.prediction import NOWCAST_WEEKS, Prediction
+from tapestry_ops.snapshot.snapshot import Snapshot
 
 PLACES = (US, *(code for code in LOCATIONS if code != US))
 PAST = np.arange(-12, 0)
@@ -49,23 +49,23 @@ def view_of(
     signal: Signal,
     rows: pd.DataFrame,
     last_rows: pd.DataFrame,
-    inputs: RoundInputs,
-    prediction: Prediction,
+    snapshot: Snapshot,
+    forecast: Forecast,
     history: History,
     instant: datetime,
 ) -> SignalView:
-    day = inputs.round.reference_date
+    day = snapshot.reference_date
     first, last = day + int(PAST[0]) * WEEK, day - WEEK
 
     def past(panel: Panel) -> Floats:
         return _placed(panel.between(first, last)[signal.name].T, panel.locations)
 
     # The inputs hold stand-ins that the archive lacks, and the archive places that the inputs lack.
-    reported, archived = past(inputs.data.panel), past(history.as_of(instant, first, last, PLACES))
+    reported, archived = past(snapshot.reported), past(history.as_of(instant, first, last, PLACES))
     nowcast = np.full_like(reported, np.nan)
-    if prediction.recipes and signal in prediction.signals:
-        corrected = prediction.nowcast[:, prediction.signals.index(signal)]
-        nowcast[:, -NOWCAST_WEEKS:] = _placed(corrected, prediction.locations)
+    if (made := forecast.nowcast) is not None and signal in forecast.signals:
+        corrected = made[:, forecast.signals.index(signal)]
+        nowcast[:, -NOWCAST_WEEKS:] = _placed(corrected, forecast.locations)
     season, earlier = season_of(day), {}
     for age in range(1, _SEASONS_BACK + 1):
         start = first - (season_start(season) - season_start(season - age))
@@ -75,7 +75,7 @@ def view_of(
     return SignalView(
         signal,
         np.where(np.isnan(reported), archived, reported),
-        past(inputs.screened.panel),
+        past(snapshot.screened.panel),
         nowcast,
         quantiles_in(rows, [signal.name], PLACES, AHEAD.tolist())[:, 0],
         quantiles_in(last_rows, [signal.name], PLACES, (AHEAD + 1).tolist())[:, 0],

@@ -10,9 +10,9 @@ from tapestry_ops.backtest.tasks import Tasks, grid_of, hub_ensemble_id
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
 from tapestry_ops.data.history import History
-from tapestry_ops.ensemble.evidence import CONTEXT_WEEKS
 from tapestry_ops.prepare.screening import drop_false_zeros
 from tapestry_ops.report.score_charts import Row, score_rows
+from tapestry_ops.snapshot.snapshot import CONTEXT_WEEKS
 from tapestry_ops.workspace.workspace import Hub
 
 

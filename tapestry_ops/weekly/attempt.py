@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
+from tapestry_ops.engine.files import Written
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.hub.git import is_remote
@@ -14,7 +15,7 @@ from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import PendingFit
-from tapestry_ops.weekly.ladder import Ladder, Made, NotYet
+from tapestry_ops.weekly.ladder import Ladder, NotYet
 from tapestry_ops.weekly.records import RoundState
 from tapestry_ops.weekly.seasons import no_round_open, winter_alarm
 from tapestry_ops.weekly.submit import send
@@ -35,9 +36,9 @@ class Attempt:
     problems: list[tuple[str, str]] = field(default_factory=list)
     """What failed outside any one entry, and why."""
     fits: dict[str, PendingFit] = field(default_factory=dict)
-    """By the bundle's id."""
+    """By the hub and the plan."""
     _unfetched: dict[str, str] = field(default_factory=dict)
-    _made: list[tuple[Entry, Made]] = field(default_factory=list)
+    _made: list[tuple[Entry, Written | None]] = field(default_factory=list)
     _forecasters: dict[tuple[str, str, str], Forecaster] = field(default_factory=dict)
 
     def go(self) -> None:
@@ -45,8 +46,10 @@ class Attempt:
         for hub in self.workspace.hubs.values():
             with self.guarded(hub.name):
                 self._serve(hub)
-        for entry, made in self._made:
-            self._draw(entry, made)
+        for entry, written in self._made:  # Last of all, so that no page delays a submission.
+            if written:
+                entry.draw(written)
+            self.notes += [f"review: {entry.page}"] if entry.page.exists() else []
 
     @contextmanager
     def guarded(self, subject: str) -> Iterator[None]:
@@ -108,15 +111,15 @@ class Attempt:
 
     def _advance(self, entry: Entry) -> RoundState:
         ladder = Ladder(entry, self._forecaster(entry.hub, entry.model.ensemble), datetime.now(UTC))
-        outcome: Made | NotYet = NotYet("failed", "")
+        outcome: Written | NotYet | None = NotYet("failed", "")
         try:
             outcome = ladder.climb()
         except Exception as error:
             ladder.errors.append(explain(error))
-        if isinstance(outcome, Made):
+        if not isinstance(outcome, NotYet):
             self._made.append((entry, outcome))
         try:
-            if (isinstance(outcome, Made) or ladder.is_near) and self._is_sent_automatically(
+            if (not isinstance(outcome, NotYet) or ladder.is_near) and self._is_sent_automatically(
                 entry, ladder.is_near
             ):
                 send(entry)
@@ -147,22 +150,10 @@ class Attempt:
     def _plan_fit(self, entry: Entry, deadline: datetime, now: datetime) -> None:
         forecaster = self._forecaster(entry.hub, entry.model.ensemble)
         with self.guarded(f"{entry.hub.name} {entry.model.name}"):
-            cutoff = forecaster.evidence.fit_for(entry.round.reference_date, "prospective").cutoff
-            if cutoff <= now and forecaster.seconds_to_train(entry.round):
-                pending = PendingFit(forecaster, entry.round, deadline, entry.model.shadow)
-                self.fits.setdefault(forecaster.plan(entry.round).id, pending)
-
-    def _draw(self, entry: Entry, made: Made) -> None:
-        """Last of all, and a failure only warns: the page is never worth a round."""
-        try:
-            if not entry.page.exists():
-                from tapestry_ops.report.review_page import write_review_page
-
-                arguments = made.written, made.inputs, made.predict(), entry.page
-                write_review_page(self.workspace, entry.hub, entry.model, *arguments)
-            self.notes.append(f"review: {entry.page}")
-        except Exception as error:
-            log.warning("The review page of %s was not drawn. %s", entry.file.stem, explain(error))
+            day = entry.round.reference_date
+            if forecaster.evidence.cutoff(day).instant <= now and forecaster.seconds_to_train(day):
+                pending = PendingFit(forecaster, day, deadline, entry.model.shadow)
+                self.fits.setdefault(f"{entry.hub.name} {forecaster.plan(day).id}", pending)
 
 
 def _unannounced(now: datetime) -> list[Round]:

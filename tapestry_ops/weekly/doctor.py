@@ -101,9 +101,9 @@ class Doctor:
             return "skipped", "No round is announced."
         model = Entry.of(self.workspace, hub, name, round_).model
         forecaster = Forecaster(self.workspace, hub, model.ensemble)
-        if (cutoff := forecaster.evidence.fit_for(round_.reference_date, "prospective").cutoff) > now:
+        if (cutoff := forecaster.evidence.cutoff(round_.reference_date).instant) > now:
             return "skipped", f"It will be fitted on the data of {cutoff:%Y-%m-%d}."
-        if seconds := forecaster.seconds_to_train(round_):
+        if seconds := forecaster.seconds_to_train(round_.reference_date):
             minutes = max(round(seconds / 60), 1)
             cost = f"{model.ensemble.name} needs a fit of about {minutes} min on this node's CPUs"
             if ends_in_time(seconds, now, round_.deadline):
@@ -112,10 +112,8 @@ class Doctor:
                 "fail",
                 f"{cost}, too long for the next deadline. Run `tapestry-ops train` on a faster node.",
             )
-        return (
-            "pass",
-            f"{len(forecaster.bundle(round_).manifest.members)} members of {model.ensemble.name} are sound.",
-        )
+        members = sum(map(len, map(forecaster.bundle(round_.reference_date).members, model.ensemble.recipes)))
+        return "pass", f"{members} members of {model.ensemble.name} are sound."
 
     def _metadata(self, hub: Hub, name: str) -> Verdict:
         if (path := metadata_file(self.workspace, hub, name)) is None:

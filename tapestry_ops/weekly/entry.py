@@ -1,6 +1,7 @@
 """An entry: one of the team's models in one round of one hub, and how far its file has got."""
 
 import hashlib
+import logging
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,12 +10,16 @@ from typing import Self
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import sha256
+from tapestry_ops.engine.files import Source, Written, write_forecast
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.rounds import Round
+from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.records import Receipt, Receipts, RoundState, Stage, round_state_path
 from tapestry_ops.workspace.models import Model, models_of
 from tapestry_ops.workspace.provenance import Provenance
 from tapestry_ops.workspace.workspace import Hub, Workspace
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Entry:
 
     @property
     def page(self) -> Path:
-        return self.out / "review" / f"{self.file.stem}.html"
+        return self.model.page_in(self.out, self.round.reference_date)
 
     @property
     def sent_folder(self) -> Path:
@@ -66,6 +71,21 @@ class Entry:
     @property
     def is_held(self) -> bool:
         return self.round.reference_date in self.hub.settings.hold
+
+    def write(self, source: Source) -> Written:
+        """The one way in which a submission is made. The caller holds the submissions lock, and draws."""
+        written = write_forecast(source, self.model, self.out, "trial" if self.dry_run else "live")
+        log.info("%s", written.provenance.summary())
+        return written
+
+    def draw(self, written: Written) -> None:
+        """A failure only warns: the page is never worth a round, and the next run tries again."""
+        try:
+            from tapestry_ops.report.review_page import write_review_page
+
+            write_review_page(self.workspace, self.hub, self.model, written, self.page)
+        except Exception as error:
+            log.warning("The review page of %s was not drawn. %s", self.file.stem, explain(error))
 
     def provenance(self) -> Provenance | None:
         """The record of the file, if both are there and belong together."""

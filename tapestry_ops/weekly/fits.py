@@ -2,10 +2,9 @@
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.faults import explain
 
 log = logging.getLogger(__name__)
@@ -23,16 +22,16 @@ def ends_in_time(seconds: float, now: datetime, deadline: datetime) -> bool:
 @dataclass(frozen=True, eq=False)
 class PendingFit:
     forecaster: Forecaster
-    round: Round
+    day: date
     deadline: datetime
     """The hub's next deadline, which may be an earlier round's."""
     is_shadow: bool
 
     def __str__(self) -> str:
-        return f"{self.forecaster.ensemble.name} for {self.forecaster.hub.name} {self.round.reference_date}"
+        return f"{self.forecaster.ensemble.name} for {self.forecaster.hub.name} {self.day}"
 
     def should_start(self, only_if_late: bool) -> bool:
-        seconds, now = self.forecaster.seconds_to_train(self.round), datetime.now(UTC)
+        seconds, now = self.forecaster.seconds_to_train(self.day), datetime.now(UTC)
         if not seconds or (
             only_if_late and ends_in_time(seconds, now + _LEFT_TO_THE_GPU_UNTIL, self.deadline)
         ):
@@ -46,7 +45,7 @@ class PendingFit:
         log.info("Fitting %s", self)
         old = self.forecaster
         try:
-            old.train([self.round])
+            old.bundle(self.day)
         except Exception as error:
             settings = old.workspace.settings
             if (settings.slurm is None and settings.device == "cpu") or not self.should_start(False):
@@ -55,4 +54,4 @@ class PendingFit:
             on_cpu = replace(
                 old.workspace, settings=settings.model_copy(update={"slurm": None, "device": "cpu"})
             )
-            Forecaster(on_cpu, old.hub, old.ensemble).train([self.round])
+            Forecaster(on_cpu, old.hub, old.ensemble).bundle(self.day)

@@ -6,36 +6,28 @@ bundle, the last good one, and a baseline. A forecast on a lower rung of either 
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, partial
-
-import numpy as np
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.locations import US
-from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.core.signals import KINDS, SIGNALS
-from tapestry_ops.engine.forecast import Written, write_forecast
+from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.engine.files import Source, Written, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.inputs import RoundInputs
-from tapestry_ops.ensemble.manifest import Manifest
-from tapestry_ops.ensemble.prediction import Prediction
+from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.prepare.corrections import Corrections
-from tapestry_ops.prepare.screening.estimates import carry, to_level
-from tapestry_ops.weekly.baseline import baseline
+from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
 from tapestry_ops.weekly.records import Stage, eastern
 from tapestry_ops.weekly.timetable import FALLBACK_LEAD
-from tapestry_ops.workspace.models import Model
-from tapestry_ops.workspace.provenance import Kind
 
 log = logging.getLogger(__name__)
 
-_ABSURD_FACTOR = 5
-"""No national total has changed by a factor near this in a week."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,159 +36,124 @@ class NotYet:
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
-class Made:
-    written: Written
-    inputs: RoundInputs
-    predict: Callable[[], Prediction]
-    """Worked out only when asked for, if the file was up to date."""
-
-
-@dataclass(frozen=True)
-class _Rung:
-    manifest: Manifest | None
-    fallback: str | None = None
-
-
 class Ladder:
     def __init__(self, entry: Entry, forecaster: Forecaster, now: datetime) -> None:
         self.entry, self.forecaster, self.now = entry, forecaster, now
-        self.is_near = now >= entry.round.deadline - FALLBACK_LEAD
+        self.day, self.deadline = entry.round.reference_date, entry.round.next_deadline(now)
+        self.is_near = now >= self.deadline - FALLBACK_LEAD
         self.errors: list[str] = []
         """Why higher rungs gave way."""
+        self._old = entry.provenance()
 
-    def climb(self) -> Made | NotYet:
-        """Write the entry's file, unless it is up to date or something better is worth waiting for."""
-        inputs, ignored = self._inputs()
-        shortfall = _shortfall(inputs)
-        if shortfall and not self.is_near:
-            until = eastern(self.entry.round.deadline - FALLBACK_LEAD)
-            return NotYet("waiting", f"{_missing(inputs)}; it falls back on {until}")
-        if inputs.is_recent and not self.is_near and self._is_fit_in_time():
+    def climb(self) -> Written | NotYet | None:
+        """Write the entry's file, unless something better is worth waiting for. None if it is up to date."""
+        snapshot, ignored = self._snapshot()
+        if self._is_unchanged(snapshot) and self.entry.page.exists():
+            return None
+        if snapshot.late and not self.is_near:
+            until = eastern(self.deadline - FALLBACK_LEAD)
+            return NotYet("waiting", f"{missing(snapshot)}; it falls back on {until}")
+        if snapshot.is_recent and not self.is_near and self._is_fit_in_time():
             return NotYet("fitting", f"{self.forecaster.ensemble.name} has no bundle for this round yet")
-        for rung in self._rungs(inputs):
+        return self._first_rung(
+            snapshot,
+            ignored,
+            lambda source: (
+                None if self._gave(source) and self.entry.page.exists() else self.entry.write(source)
+            ),
+        )
+
+    def would_give(self) -> str:
+        """The SHA-256 of the file that the present data, corrections, rules and bundles give."""
+
+        def derive(source: Source) -> str:
+            if self._old and self._gave(source):
+                return self._old.file_sha256
+            with TemporaryDirectory(prefix="tapestry-") as folder:
+                return write_forecast(source, self.entry.model, Path(folder), "trial").provenance.file_sha256
+
+        snapshot, ignored = self._snapshot()
+        if self._old and self._is_unchanged(snapshot):
+            return self._old.file_sha256
+        return self._first_rung(snapshot, ignored, derive)
+
+    def _snapshot(self) -> tuple[Snapshot, str | None]:
+        snapshot = self.forecaster.snapshot(self.day, self.now)
+        try:
+            self.forecaster.evidence.corrections().before(self.deadline)
+        except TapestryError as error:
+            if not self.is_near or self._keeps_its_file():
+                raise
+            self._note(error)
+            return snapshot.altered(
+                corrections=Corrections()
+            ), "without the corrections file, which cannot be read"
+        return snapshot, None
+
+    def _is_unchanged(self, snapshot: Snapshot) -> bool:
+        """The usual case between releases, which is told without reading any data."""
+        bundle = self.forecaster.serving(self.day)
+        return bundle is not None and self._gave(Source(self.forecaster, snapshot, bundle))
+
+    def _gave(self, source: Source) -> bool:
+        old, wanted = self._old, (source.key, self.entry.model.outputs, source.fallback)
+        return old is not None and (old.inputs_sha256, old.outputs, old.fallback) == wanted
+
+    def _keeps_its_file(self) -> bool:
+        """The ensemble's own forecast is better than a fallback on newer inputs, unless it can't be sent."""
+        old, ensemble = self._old, self.entry.model.ensemble
+        if not (old and old.bundle and old.bundle.ensemble_hash == ensemble.digest) or old.fallback:
+            return False
+        return not self.is_near or bool(self.entry.receipts() or self.entry.sha256_in_hub())
+
+    def _is_fit_in_time(self) -> bool:
+        try:
+            seconds = self.forecaster.seconds_to_train(self.day)
+        except Exception as error:
+            self._note(error)
+            return False
+        return seconds > 0 and ends_in_time(seconds, self.now, self.deadline)
+
+    def _first_rung(self, snapshot: Snapshot, ignored: str | None, use: Callable[[Source], T]) -> T:
+        for source in self._rungs(snapshot, [ignored, shortfall(snapshot)]):
             try:
-                return self._make(inputs, rung, [ignored, shortfall])
+                return use(source)
             except Exception as error:
                 self._note(error)
         raise TapestryError("No new forecast could be made.")
 
-    def _inputs(self) -> tuple[RoundInputs, str | None]:
-        try:
-            return self.forecaster.inputs(self.entry.round, self.now), None
-        except TapestryError as error:
-            if not self.is_near or ((old := self.entry.provenance()) and not old.fallback):
-                raise
-            inputs = self.forecaster.inputs(self.entry.round, self.now, corrections=Corrections())
-            self._note(error)
-            return inputs, "without the corrections file, which cannot be read"
+    def _rungs(self, snapshot: Snapshot, reasons: list[str | None]) -> Iterator[Source]:
+        def joined(last: str | None) -> str | None:
+            return "; ".join(filter(None, [*reasons, last])) or None
 
-    def _is_fit_in_time(self) -> bool:
-        try:
-            seconds = self.forecaster.seconds_to_train(self.entry.round)
-        except Exception as error:
-            self._note(error)
-            return False
-        return seconds > 0 and ends_in_time(seconds, self.now, self.entry.round.deadline)
-
-    def _rungs(self, inputs: RoundInputs) -> Iterator[_Rung]:
-        if inputs.is_recent:
-            yield from self._bundles()
-        # A sound forecast from the ensemble is better than a baseline from somewhat newer data.
-        old = self.entry.provenance()
-        if (
-            not (old and old.bundle and old.bundle.ensemble_hash == self.entry.model.ensemble.digest)
-            or old.fallback
-        ):
-            yield _Rung(None, "a simple baseline")
-
-    def _bundles(self) -> Iterator[_Rung]:
-        forecaster, round_, own = self.forecaster, self.entry.round, None
-        try:
-            if forecaster.seconds_to_train(round_) == 0:
-                forecaster.train([round_])  # Only writes the manifest, if a killed fit left none.
-            own = forecaster.plan(round_)
-        except Exception as error:
-            self._note(error)
-        usable = [
-            manifest
-            for manifest in forecaster.store.manifests(forecaster.ensemble)
-            if (manifest.protocol, manifest.seeds) == ("prospective", forecaster.seeds)
-            and manifest.cutoff <= self.now
-        ]
-        for manifest in sorted(usable, key=lambda manifest: own is None or manifest.id != own.id):
-            is_current = own is not None and manifest.cutoff == own.fit.cutoff
-            older = f"the last good bundle, fitted on data of {manifest.cutoff:%Y-%m-%d}"
-            yield _Rung(manifest, None if is_current else older)
-
-    def _make(self, inputs: RoundInputs, rung: _Rung, reasons: list[str | None]) -> Made:
-        entry, model = self.entry, self.entry.model
-        fallback = "; ".join(filter(None, [*reasons, rung.fallback])) or None
-        predict = cache(partial(self._predict, inputs, rung.manifest))
-        wanted = inputs.digest, rung.manifest, model.outputs, fallback
-        if (old := entry.provenance()) and (
-            old.inputs_sha256,
-            old.bundle,
-            old.outputs,
-            old.fallback,
-        ) == wanted:
-            return Made(Written(entry.file, old), inputs, predict)
-        prediction = predict()
-        entry.page.unlink(missing_ok=True)
-        kind: Kind = "trial" if entry.dry_run else "live"
-
-        def write(model: Model) -> Written:
-            return write_forecast(
-                entry.hub, model, inputs, prediction, rung.manifest, entry.out, kind, fallback
-            )
-
-        try:
-            written = write(model)
-        except Exception as error:  # Trouble with samples or peaks must not cost the ensemble's quantiles.
-            core = tuple(output for output in model.outputs if output in KINDS)
-            if core in ((), model.outputs):
-                raise
-            self._note(error)
-            written = write(replace(model, outputs=core))
-        log.info("%s", written.provenance.summary())
-        return Made(written, inputs, predict)
-
-    def _predict(self, inputs: RoundInputs, manifest: Manifest | None) -> Prediction:
-        if manifest is None:
-            return baseline(inputs.screened)
-        prediction = self.forecaster.forecast(inputs, self.forecaster.store.load(manifest)).prediction
-        _refuse_absurd(prediction, inputs)
-        return prediction
+        forecaster, day = self.forecaster, self.day
+        if forecaster.can_use(snapshot):
+            try:
+                if forecaster.seconds_to_train(day) == 0:
+                    forecaster.bundle(day)  # Only writes the manifest, if a killed fit left none.
+            except Exception as error:
+                self._note(error)
+            for bundle in forecaster.bundles(day):
+                is_own = bundle.manifest.season == forecaster.evidence.season_serving(day)
+                older = f"the last good bundle, fitted on data of {bundle.manifest.cutoff:%Y-%m-%d}"
+                yield Source(forecaster, snapshot, bundle, joined(None if is_own else older))
+        if not self._keeps_its_file():
+            flat = Forecaster(forecaster.workspace, forecaster.hub, load_ensemble("baseline"))
+            yield Source(flat, snapshot, flat.store.unrecorded(flat.plan(day)), joined("a simple baseline"))
 
     def _note(self, error: Exception) -> None:
         if (text := explain(error)) not in self.errors:
             self.errors.append(text)
 
 
-def _awaited(inputs: RoundInputs) -> list[str]:
-    """The late signals. ED is not waited for if it has been absent all year."""
-    return [name for name in inputs.late if SIGNALS[name].is_count or inputs.data.newest_weeks[name]]
+def missing(snapshot: Snapshot) -> str:
+    return f"the week ending {snapshot.last_week} is not out for {' or '.join(snapshot.late)}"
 
 
-def _missing(inputs: RoundInputs) -> str:
-    return f"the week ending {inputs.data.panel.last_week} is not out for {' or '.join(_awaited(inputs))}"
-
-
-def _shortfall(inputs: RoundInputs) -> str | None:
-    if not (late := _awaited(inputs)):
+def shortfall(snapshot: Snapshot) -> str | None:
+    """Which rung of the data a forecast from the snapshot is on, unless it is the top one."""
+    if not snapshot.late:
         return None
-    if inputs.newest_week != inputs.data.panel.last_week:
-        return f"older data, which end on {inputs.newest_week}"
-    return f"{'ED' if SIGNALS[late[0]].is_count else 'admissions'} alone, as {_missing(inputs)}"
-
-
-def _refuse_absurd(prediction: Prediction, inputs: RoundInputs) -> None:
-    nation = prediction.locations.index(US)
-    for column, signal in enumerate(prediction.signals):
-        newest = carry(inputs.screened.panel[signal.name][:, nation])[-1]
-        median = prediction.quantiles[nation, column, 0, MEDIAN]
-        if abs(to_level(median / signal.unit) - to_level(newest / signal.unit)) > np.log(_ABSURD_FACTOR):
-            raise TapestryError(
-                f"The ensemble's US median for {signal.name} is {median:g}, against {newest:g} last week, "
-                "so it was not used. Check the data on the review page, and the ensemble."
-            )
+    if snapshot.newest_week != snapshot.last_week:
+        return f"older data, which end on {snapshot.newest_week}"
+    return f"{'ED' if SIGNALS[snapshot.late[0]].is_count else 'admissions'} alone, as {missing(snapshot)}"

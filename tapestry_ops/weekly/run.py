@@ -63,9 +63,7 @@ def _attempt(attempt: Attempt) -> Attempt:
 
 
 def _fit_and_forecast(attempt: Attempt, only_if_late: bool) -> Attempt:
-    for pending in sorted(
-        attempt.fits.values(), key=lambda pending: (pending.is_shadow, pending.round.deadline)
-    ):
+    for pending in sorted(attempt.fits.values(), key=lambda pending: (pending.is_shadow, pending.day)):
         with attempt.guarded(f"fitting {pending}"):
             if pending.should_start(only_if_late):
                 pending.fit()

@@ -32,20 +32,25 @@ class Model:
     def provenance_in(self, out: Path, reference_date: date) -> Path:
         return out / "provenance" / self.id / f"{reference_date}-{self.id}.json"
 
+    def page_in(self, out: Path, reference_date: date) -> Path:
+        return out / "review" / f"{reference_date}-{self.id}.html"
+
 
 def find_ensemble(workspace: Workspace, name: str) -> Ensemble:
     own = workspace.root / name
     return load_ensemble(own if own.is_file() and not Path(name).is_file() else name, [workspace.ensembles])
 
 
-def hub_for(workspace: Workspace, ensemble: Ensemble) -> Hub:
-    for hub in workspace.hubs.values():
-        if hub.disease == ensemble.disease:
+def hub_for(workspace: Workspace, ensemble: Ensemble | None, name: str | None = None) -> Hub:
+    """The hub of that name, or else the first that the ensemble can serve."""
+    hubs = [workspace.hub(name)] if name else list(workspace.hubs.values())
+    for hub in hubs:
+        if ensemble is None or ensemble.disease in ("any", hub.disease):
             return hub
-    raise UsageError(
-        f"{ensemble.name} forecasts {ensemble.disease}, and this workspace has no hub for that. "
-        "Add one to tapestry.toml."
-    )
+    assert ensemble is not None
+    lack = f"the hub {name} takes {hubs[0].disease}" if name else "this workspace has no hub for that"
+    step = "Choose another ensemble or hub" if name else "Add one to tapestry.toml"
+    raise UsageError(f"{ensemble.name} forecasts {ensemble.disease}, and {lack}. {step}.")
 
 
 def models_of(workspace: Workspace, hub: Hub, reference_date: date) -> list[Model]:

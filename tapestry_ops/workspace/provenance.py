@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.ensemble.manifest import Manifest, ReleaseEntry
 
-Kind = Literal["live", "replay", "trial"]
+Purpose = Literal["live", "replay", "trial"]
 
 
 class Provenance(BaseModel, frozen=True):
@@ -17,7 +17,7 @@ class Provenance(BaseModel, frozen=True):
     hub: str
     model_id: str
     reference_date: date
-    kind: Kind
+    kind: Purpose
     """Only a live forecast, made with every seed while its round is open, may be submitted."""
     protocol: Literal["prospective"] = "prospective"
     made: AwareDatetime
@@ -30,13 +30,19 @@ class Provenance(BaseModel, frozen=True):
     releases: tuple[ReleaseEntry, ...]
     """The newest release of each series and source among the inputs."""
     inputs_sha256: str
+    """Names all that the file was made from: data, corrections, rules, members and code."""
     newest_weeks: dict[str, date | None]
     stand_in_cells: int
     fallback: str | None
     flags: tuple[str, ...]
+    needs_look: tuple[str, ...] = ()
+    """The flags that a person should see before the file is sent."""
     notes: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
+    """The notes that say what the file lacks."""
+    weights: dict[str, float] = {}
     bundle: Manifest | None
-    """None for a baseline forecast."""
+    """None where the baseline stood in for the model's ensemble."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -47,8 +53,10 @@ class Provenance(BaseModel, frozen=True):
             raise TapestryError(f"{path} is not a provenance record ({problem}). Forecast again.") from None
 
     def summary(self) -> str:
-        members = f"{len(self.bundle.members)} members of {self.ensemble}" if self.bundle else "the baseline"
-        seeds = f", seeds {' '.join(map(str, self.bundle.seeds))}" if self.bundle else ""
+        members, seeds = self.ensemble if self.bundle else "the baseline", ""
+        if self.bundle and self.bundle.members:
+            members = f"{len(self.bundle.members)} members of {members}"
+            seeds = f", seeds {' '.join(map(str, self.bundle.seeds))}"
         return (
             f"{self.model_id}, {self.reference_date}: {self.rows:,} rows from {members} ({self.kind}{seeds})"
         )

@@ -18,6 +18,7 @@ from tapestry_ops.workspace.settings import HUB_DISEASES, HubSettings, Settings
 from tapestry_ops.workspace.settings_file import FILE_NAME, load_settings
 
 if TYPE_CHECKING:
+    from tapestry_ops.core.cache import Cache
     from tapestry_ops.data.archive import Archive
 
 
@@ -102,3 +103,12 @@ class Workspace:
     def cache(self) -> Path:
         """Whatever can be fetched or worked out again."""
         return self.root / "cache"
+
+    @property
+    def computed(self) -> Cache:
+        """The cache of predictions and scores."""
+        from importlib.metadata import version
+
+        from tapestry_ops.core.cache import Cache
+
+        return Cache(self.cache / "backtest" / version("tapestry-ops"))

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 import time_machine
 
-from tapestry_ops.backtest import predictions
 from tapestry_ops.backtest.artificial import error_source, with_reports
 from tapestry_ops.backtest.comparison import Stored
 from tapestry_ops.backtest.gate import Gate
@@ -24,7 +23,6 @@ from tapestry_ops.core.weeks import WEEK, deadline_on, usual_deadline
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.release import Release
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble import bundle
 from tapestry_ops.workspace.models import find_ensemble, models_of
 from tapestry_ops.workspace.promotions import read_switches
 from tapestry_ops.workspace.workspace import Workspace
@@ -96,8 +94,10 @@ def test_a_backtest_writes_what_forecast_writes(workspace, cli):
 def test_a_new_mixture_of_fitted_recipes_neither_trains_nor_predicts(workspace, monkeypatch):
     poor = find_ensemble(workspace, "poor")
     recipes = {"one": poor.recipes["B"], "two": find_ensemble(workspace, "good").recipes["B"]}
-    monkeypatch.setattr(predictions, "forecast_recipe", None)
-    monkeypatch.setattr(bundle, "run_jobs", lambda jobs, compute: jobs and pytest.fail("it trained"))
+    monkeypatch.setattr("tapestry_ops.members.neural.member.predict", None)
+    monkeypatch.setattr(
+        "tapestry_ops.engine.forecaster.run_jobs", lambda jobs, compute: jobs and pytest.fail("it trained")
+    )
     mixed = Backtest(workspace, poor.model_copy(update={"name": "mixed", "recipes": recipes})).run(rank=False)
     good = read_results(backtest(workspace).folder).headline
     assert dict(mixed.without_recipe[0].headline) == pytest.approx(dict(good), abs=1e-5)
@@ -151,7 +151,7 @@ def test_no_later_release_changes_a_prospective_forecast(workspace, tmp_path):
         return Backtest(rebuilt(workspace, tmp_path / name, change), ensemble, seeds=[1]).replay().run()
 
     plain = replayed("plain", MONDAY + 52 * WEEK)
-    assert [p.inputs.data.stand_in_cells > 0 for p in plain.rounds.values()] == [True, False, False]
+    assert [source.snapshot.stand_in_cells > 0 for source, _ in plain.rounds.values()] == [True, False, False]
     for row in (0, 1):
         changed = replayed(f"changed-{row}", usual_deadline(ROUNDS[row]))
         same = [
@@ -255,9 +255,9 @@ def test_every_stress_changes_the_forecast_and_is_screened(workspace):
     assert all(row.stressed != row.unstressed == results.headline for row in results.stress)
     assert results.artificial.headline != results.headline and results.artificial.state_log_wis > 0
     forecaster = chosen.replay().forecaster
-    inputs = forecaster.inputs(forecaster.round_of_week(ROUNDS[0]))
-    damaged = STRESSES["fraction"].alter(forecaster, inputs)
-    assert (damaged.data.panel.values < inputs.data.panel.values).sum() == 11
+    inputs = forecaster.snapshot(ROUNDS[0])
+    damaged = STRESSES["fraction"].alter(inputs)
+    assert (damaged.reported.values < inputs.reported.values).sum() == 11
     assert len(damaged.screened.flags) > len(inputs.screened.flags)
 
 
@@ -265,8 +265,8 @@ def test_every_ensemble_meets_the_same_artificial_errors(workspace):
     def panel(ensemble, dates, draw):
         forecaster = Forecaster(workspace, workspace.hub("flusight"), ensemble)
         reports = error_source(forecaster, dates).draw(np.random.default_rng(draw))
-        inputs = with_reports(reports, forecaster, forecaster.inputs(forecaster.round_of_week(ROUNDS[0])))
-        return inputs.data.panel.values[:, :51]
+        inputs = with_reports(reports, forecaster, forecaster.snapshot(ROUNDS[0]))
+        return inputs.reported.values[:, :51]
 
     good = find_ensemble(workspace, "good")
     other = good.model_copy(update={"puerto_rico": True, "first_season": 2023})

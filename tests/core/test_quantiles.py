@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,3 +85,15 @@ def test_doubt_widens_both_sides_and_never_reaches_zero(seed, factor):
     assert (np.sign(wider[:2] - quantiles[:2]) == np.sign(np.arange(23) - MEDIAN)).all()
     assert (np.diff(wider) >= 0).all() and (wider > 0).all()
     np.testing.assert_array_equal(wider[2], quantiles[2])
+
+
+def test_a_weight_counts_like_repeating_a_member_and_a_missing_member_is_skipped():
+    members = np.sort(np.random.default_rng(0).gamma(2, [[[5]], [[50]]], (2, 3, 23)))
+    for combine in (mixture, average):
+        weighted = combine(members, np.array([2.0, 1.0]))
+        assert weighted == pytest.approx(combine(members[[0, 0, 1]]), rel=0.03, abs=0.2)  # Half a grid step.
+        holed = members.copy()
+        holed[0, 0] = holed[:, 1] = np.nan
+        mixed = combine(holed, np.array([2.0, 1.0]))
+        assert mixed[0, 1:-1] == pytest.approx(members[1, 0, 1:-1], rel=0.03)
+        assert np.isnan(mixed[1]).all() and (mixed[2] == weighted[2]).all()

@@ -111,7 +111,7 @@ def test_a_damaged_bundle_is_refused(workspace, cli, damage):
     assert forecast(cli, *ROUND)[1].rows == 9568
 
 
-def test_a_covariate_is_used_once_the_archive_has_it_and_that_makes_another_bundle(workspace, cli):
+def test_a_covariate_is_used_once_the_archive_has_it_and_the_user_refits(workspace, cli):
     text = (
         'extends = "tiny"\nseeds = [1]\n[recipes.A]\ninputs = { covariates = ["kinsa"], multiscale = true }'
     )
@@ -123,6 +123,10 @@ def test_a_covariate_is_used_once_the_archive_has_it_and_that_makes_another_bund
     weeks = pd.to_datetime(weeks_between(date(2023, 8, 5), date(2026, 1, 3)))
     table = pd.DataFrame({"week": weeks, "location": "US", "value": 2 + np.cos(weeks.day_of_year / 58)})
     workspace.archive.add([Release("kinsa", "kinsa", WEDNESDAY_EVENING, "simulated", table)])
+    assert forecast(cli, *ROUND, "--ensemble", "warm")[1].bundle == without.bundle
+    assert path.read_bytes() == before
+    assert "until you give --refit" in cli("train", "warm", "--date", "2026-01-07")[2]
+    assert "--refit" not in cli("train", "warm", "--date", "2026-01-07", "--refit")[2]
     path, used = forecast(cli, *ROUND, "--ensemble", "warm")
     assert (used.bundle.covariates, used.bundle.absent_covariates) == (("kinsa",), ())
     assert used.bundle.id != without.bundle.id and path.read_bytes() != before

@@ -3,9 +3,11 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import pytest
 import torch
+from joblib.externals import loky
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.ensemble import device, fitting
@@ -49,8 +51,15 @@ def test_an_old_driver_is_named_and_the_cpu_is_used(monkeypatch, caplog, workspa
         devices_for("cuda")
 
 
+class Threads(ThreadPoolExecutor):
+    def shutdown(self, kill_workers):
+        super().shutdown()
+
+
 @dataclass
 class Job:
+    training = SimpleNamespace(recipe=SimpleNamespace(uses_gpu=True))
+
     broken: tuple = ()
     tried: list = field(default_factory=list)
 
@@ -69,7 +78,7 @@ class Job:
 @pytest.fixture
 def two_gpus(monkeypatch):
     monkeypatch.setattr(device, "find_gpus", lambda: Gpus(("cuda:0", "cuda:2")))
-    monkeypatch.setattr(fitting, "ProcessPoolExecutor", lambda workers, *_: ThreadPoolExecutor(workers))
+    monkeypatch.setattr(loky, "ProcessPoolExecutor", lambda workers, **_: Threads(workers))
 
 
 def test_jobs_spread_over_the_proved_gpus(two_gpus):

@@ -9,7 +9,7 @@ from tapestry_ops.members.neural.features import build_inputs, feature_count
 from tapestry_ops.members.neural.fold import Fold, steepen
 from tapestry_ops.members.neural.labels import Labels, loss_scale
 from tapestry_ops.members.neural.scaling import Scaling, to_native
-from tapestry_ops.members.neural.settings import InputSettings, LossSettings, Recipe
+from tapestry_ops.members.neural.settings import InputSettings, LossSettings, NetworkRecipe
 from tests.made_up import POPULATIONS, training_data
 
 DATA = training_data()
@@ -68,7 +68,7 @@ def test_turns_show_the_fall_from_the_peak_even_when_the_newest_week_is_missing(
 
 
 def test_a_steepened_episode_has_one_factor_on_all_its_growth_and_on_its_labels():
-    fold = Fold(Recipe(), DATA)
+    fold = Fold(NetworkRecipe(), DATA)
     before = fold.reporting.final, fold.labels
     after = steepen(*before, fold.scale, 0.15, np.random.default_rng(0))
     old, new = (

@@ -6,11 +6,11 @@ from torch.nn.functional import layer_norm, silu
 from tapestry_ops.core.locations import STATES_AND_US
 from tapestry_ops.members.neural.features import feature_count
 from tapestry_ops.members.neural.network import LATENT, Network
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 
 
 def build(jitter=0.0, **settings):
-    network = Network(Recipe(network=settings), STATES_AND_US, 2)
+    network = Network(NetworkRecipe(network=settings), STATES_AND_US, 2)
     rng = np.random.default_rng(0)
     flat = network.initialise(rng)
     return network, network.unpack(
@@ -49,7 +49,7 @@ def test_quantiles_start_near_plus_and_minus_038_and_never_cross():
 
 def test_a_state_is_heard_only_by_those_that_it_is_nearest_to():
     network, w = build(width=8, neighbours=True)
-    features = torch.ones(1, 1, 52, feature_count(Recipe().inputs, 2))
+    features = torch.ones(1, 1, 52, feature_count(NetworkRecipe().inputs, 2))
     cells = torch.arange(52)[None] * 16
     before = network.encode(w, features, cells)
     features[0, 0, STATES_AND_US.index("12"), 0] = 5

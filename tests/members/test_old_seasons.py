@@ -2,7 +2,7 @@ import numpy as np
 
 from tapestry_ops.members.neural.fold import Fold
 from tapestry_ops.members.neural.old_seasons import old_seasons
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 from tests.made_up import training_data
 
 
@@ -15,7 +15,7 @@ def test_old_seasons_take_each_locations_modern_size_even_where_no_laboratory_re
 
 
 def test_the_old_seasons_stand_for_their_stated_weight_in_any_sample():
-    fold = Fold(Recipe(), training_data())
+    fold = Fold(NetworkRecipe(), training_data())
     _, old = fold.old
     joined = fold.labels.with_some_of(old, np.tile(np.arange(len(old.values)), 2), weight=0.6)
     np.testing.assert_allclose((joined.native_weight * fold.scale[..., None]).sum(), 1.6, rtol=1e-4)

@@ -13,7 +13,7 @@ from tapestry_ops.members.neural.losses import fair_crps, quantile_loss, step_lo
 from tapestry_ops.members.neural.network import Network
 from tapestry_ops.members.neural.pack import Pack
 from tapestry_ops.members.neural.reporting.episodes import windows
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 from tapestry_ops.members.neural.training import fit_pack
 from tapestry_ops.members.neural.validation import Validation
 from tests.made_up import LOCATIONS, POPULATIONS, training_data
@@ -39,7 +39,7 @@ def shrunk(recipe, **training):
         "patience": 0,
         "ili_steps": min(recipe.training.ili_steps, 9),
     } | training
-    return Recipe.model_validate(settings)
+    return NetworkRecipe.model_validate(settings)
 
 
 def fit(recipe, seeds, device="cpu", data=DATA):
@@ -91,7 +91,7 @@ def test_members_stop_and_are_clipped_on_their_own():
 
 @pytest.mark.parametrize("loss", [{}, {"reconstruction": 0.5, "log": 0.3, "four_week_total": 2}])
 def test_few_draws_of_few_cells_are_unbiased_for_128_shared_draws_of_all(loss):
-    recipe = Recipe(network={"width": 8}, histories={"kind": "fresh-raw"}, loss=loss)
+    recipe = NetworkRecipe(network={"width": 8}, histories={"kind": "fresh-raw"}, loss=loss)
     learner, network = Learner(Fold(recipe, DATA), 0), Network(recipe, LOCATIONS, 2)
     rng, inputs = np.random.default_rng(0), learner.inputs(learner.histories.typical)
     start = network.initialise(rng)
@@ -114,7 +114,7 @@ def test_few_draws_of_few_cells_are_unbiased_for_128_shared_draws_of_all(loss):
 
 
 def test_a_short_last_batch_keeps_its_episodes_and_gives_its_padding_no_weight():
-    recipe = Recipe(histories={"kind": "fresh-raw"}, training={"batch": 50})
+    recipe = NetworkRecipe(histories={"kind": "fresh-raw"}, training={"batch": 50})
     learner = Learner(Fold(recipe, DATA), 0)
     batches = learner.epoch()
     assert (len(learner.fold.labels.values), len(batches.cells)) == (103, 3)
@@ -139,12 +139,17 @@ def test_the_inner_fit_sees_nothing_of_the_validation_weeks():
         vintages.reports[hidden] *= 5
         vintages.reports[np.roll(hidden, 1), ..., -2] *= 5
     assert hidden.sum() == 18 and changed.digest() != DATA.digest()
-    assert Validation(Recipe(), changed).inner.data.digest() == Validation(Recipe(), DATA).inner.data.digest()
+    assert (
+        Validation(NetworkRecipe(), changed).inner.data.digest()
+        == Validation(NetworkRecipe(), DATA).inner.data.digest()
+    )
 
 
 @pytest.mark.parametrize("head", ["sampled", "quantile"])
 def test_a_fit_beats_no_change_on_another_draw_of_the_epidemic(head):
-    recipe = Recipe(network={"width": 16, "head": head}, training={"epochs": 20, "patience": 0, "rate": 0.01})
+    recipe = NetworkRecipe(
+        network={"width": 16, "head": head}, training={"epochs": 20, "patience": 0, "rate": 0.01}
+    )
     unseen = training_data(seed=1).training
     episodes = unseen.as_reported(unseen.episodes(12, unseen.origins[12:-4]))
     truth = windows(unseen.final, episodes.origins, range(1, 5))
@@ -161,7 +166,9 @@ def test_the_half_view_lies_between_raw_and_corrected(head):
         [],
     )
     for view in ("raw", "half", "corrected"):
-        recipe = Recipe(network={"head": head}, nowcaster={"view": view}, histories={"kind": "fresh-raw"})
+        recipe = NetworkRecipe(
+            network={"head": head}, nowcaster={"view": view}, histories={"kind": "fresh-raw"}
+        )
         medians.append(
             fit(shrunk(recipe), [1])[1].forecast(episodes, POPULATIONS).quantiles[0, 0, 0, 0, MEDIAN]
         )
@@ -169,6 +176,6 @@ def test_the_half_view_lies_between_raw_and_corrected(head):
 
 
 def test_calibration_widens_a_network_that_is_too_sure():
-    recipe = Recipe(histories={"kind": "fresh-raw"})
+    recipe = NetworkRecipe(histories={"kind": "fresh-raw"})
     member = fit(shrunk(recipe, patience=1, calibrate=True, rate=1e-5), [1])[1]
     assert (member.spread > 2).all()

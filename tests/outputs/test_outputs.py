@@ -10,16 +10,17 @@ import pandas as pd
 import pytest
 
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.forecast import Forecast, Prediction
 from tapestry_ops.core.quantiles import LEVELS, quantiles_of, round_half_up
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import WEEK, deadline_on
 from tapestry_ops.demo.simulation import simulate_hub
 from tapestry_ops.engine.forecaster import Forecaster
-from tapestry_ops.ensemble.prediction import Prediction, RecipeForecast
 from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.hub.submission import read_submission, write_submission
-from tapestry_ops.outputs.table import submission_table
+from tapestry_ops.outputs.table import lay_out
 from tapestry_ops.prepare.corrections import Correction, Corrections
+from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import fetch
 from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, OUTPUTS
@@ -49,16 +50,8 @@ def inputs_of(tmp_path_factory):
     @cache
     def inputs(day=JANUARY, disease="flu", until=None):
         source = forecaster(disease, until or (END if disease == "flu" else JANUARY))
-        whole = source.inputs(source.hub.rounds.find(day))
-        panel = whole.screened.panel
-        kept = [panel.locations.index(code) for code in PLACES]
-        screened = replace(
-            whole.screened,
-            panel=replace(panel, locations=PLACES, values=panel.values[:, kept]),
-            widening=whole.screened.widening[kept],
-        )
-        data = replace(whole.data, precedents=replace(whole.data.precedents, locations=PLACES))
-        return replace(whole, screened=screened, data=data)
+        evidence = replace(source.evidence, geography=source.evidence.geography.select(PLACES))
+        return Snapshot.of_round(evidence, day)
 
     return inputs
 
@@ -72,12 +65,18 @@ def predict(inputs, growth=0.0):
     paths = np.fmax(newest[..., -1], [1, 0.001])[..., None, None] * np.exp(steps)
     quantiles = quantiles_of(paths).mean(axis=0) * np.linspace(0.9, 1.3, 23)
     quantiles[:, 0] = round_half_up(quantiles[:, 0])
-    recipe = RecipeForecast(quantiles_of(paths), paths, np.array([newest * 1.05] * 3))
-    return Prediction(PLACES, signals, quantiles, {"walk": recipe, "head": replace(recipe, paths=None)})
+    recipe = Prediction(quantiles_of(paths), paths, np.array([newest * 1.05] * 3))
+    return Forecast(
+        inputs.reference_date,
+        PLACES,
+        signals,
+        quantiles,
+        {"walk": recipe, "head": replace(recipe, paths=None)},
+    )
 
 
 def table(inputs, outputs=OUTPUTS, **how):
-    return submission_table(inputs, predict(inputs, **how), outputs)
+    return lay_out(predict(inputs, **how), inputs, outputs)
 
 
 @cache
@@ -97,7 +96,7 @@ def with_config(inputs, folder, change):
     config = json.loads(path.read_text())
     change(config["rounds"][0]["model_tasks"])
     path.write_text(json.dumps(config))
-    return replace(inputs, rules=rules)
+    return inputs.altered(rules=rules)
 
 
 @pytest.mark.parametrize(("disease", "samples"), [("flu", 100), ("covid", 200), ("rsv", 200)])
@@ -106,7 +105,7 @@ def test_each_hubs_file_passes_the_strict_checks_and_opens_in_hubdata(inputs_of,
     made = table(inputs, [o for o in OUTPUTS if disease == "flu" or o not in FLUSIGHT_ONLY])
     checks = write_submission(made.rows, tmp_path / f"model-output/a-b/{JANUARY}-a-b.csv", inputs.rules)
     assert {check.status for check in checks} == {"pass", "skipped"}
-    assert not [note for note in made.notes if "left out" in note]
+    assert not [note for note in made.notes if note.kind == "left out"]
     shutil.copytree(inputs.rules / "hub-config", tmp_path / "hub-config")
     rows = hubdata.connect_hub(tmp_path).to_table().to_pandas()
     assert rows.value.tolist() == made.rows.value.tolist()
@@ -130,9 +129,9 @@ def test_no_output_depends_on_the_others_and_a_rerun_is_identical(inputs_of):
 def test_samples_are_the_members_paths_on_the_submitted_quantiles(inputs_of):
     prediction = predict(inputs_of())
     prediction.quantiles[[0, PLACES.index("72")], 1, :, -4:] = 0.4
-    made = submission_table(inputs_of(), prediction, ["admissions", "ed", "samples"])
-    assert f"California, {ED}: capped quantiles of up to 0.4" in made.notes
-    assert not any("Puerto Rico" in note for note in made.notes), "its ED is not in the file"
+    made = lay_out(prediction, inputs_of(), ["admissions", "ed", "samples"])
+    assert f"California, {ED}: capped quantiles of up to 0.4" in [note.text for note in made.notes]
+    assert not any(note.location == "72" for note in made.notes), "its ED is not in the file"
     assert grid(made.rows, ED, "sample").max() == 0.25
     for target in (ADMISSIONS, ED):
         samples, quantiles = grid(made.rows, target, "sample"), grid(made.rows, target, "quantile")
@@ -173,7 +172,7 @@ def test_the_outputs_of_a_file_tell_one_story(inputs_of, tmp_path, day, growth):
         assert chances[-1, seen[-1] > 0.9 * so_far[-1]].sum() > 0.95
 
     samples = grid(rows, ADMISSIONS, "sample")[-1]
-    threshold = np.array([0.3, 0.5, 0.7, 1]) * inputs.populations["US"] / 100_000
+    threshold = np.array([0.3, 0.5, 0.7, 1]) * inputs.populations[-1] / 100_000
     rising = (samples - weekly[-1, 0, 11] >= threshold[:, None]).mean(axis=-1)
     assert grid(rows, RATE, "pmf")[-1, :, 3:].sum(axis=-1) == pytest.approx(rising, abs=0.07)
 
@@ -193,7 +192,7 @@ def test_a_round_whose_newest_week_is_missing_still_has_every_output(inputs_of, 
     inputs = inputs_of()
     prediction = predict(inputs)
     prediction.recipes["walk"].nowcasts[..., -1] = np.nan
-    rows = submission_table(inputs, prediction, OUTPUTS).rows
+    rows = lay_out(prediction, inputs, OUTPUTS).rows
     write_submission(rows, tmp_path / f"a-b/{JANUARY}-a-b.csv", inputs.rules)
     late, usual = (grid(r, ADMISSIONS, "quantile")[-1, 0] for r in (rows, everything(inputs)))
     assert len(rows) == len(everything(inputs))
@@ -202,7 +201,7 @@ def test_a_round_whose_newest_week_is_missing_still_has_every_output(inputs_of, 
 
 def test_withheld_admissions_are_left_out_of_all_that_is_made_from_them(inputs_of):
     entry = Correction(deadline_on(date(2026, 1, 6)), "withhold", "48", (ADMISSIONS,), JANUARY)
-    rows = table(replace(inputs_of(), corrections=Corrections((entry,)))).rows
+    rows = table(inputs_of().altered(corrections=Corrections((entry,)))).rows
     assert set(rows.target[rows.location == "48"]) == {ED}
 
 
@@ -217,8 +216,13 @@ def test_only_what_the_rounds_configuration_has_is_written(inputs_of, tmp_path):
     write_submission(made.rows, tmp_path / f"a-b/{JANUARY}-a-b.csv", inputs.rules)
     lowest = made.rows.groupby(["target", "output_type"]).horizon.min().to_dict()
     assert lowest == {(ADMISSIONS, "quantile"): 0, (ED, "quantile"): -1, (ED, "sample"): 0}
-    left_out = [note.split(":")[0] for note in made.notes if note.startswith("left out")]
-    assert left_out == ["left out samples", "left out rate-change", "left out peak-size, peak-week"]
+    left_out = [note.text.split(":")[0] for note in made.notes if note.kind == "left out"]
+    assert left_out == [
+        f"left out horizon -1 of {ADMISSIONS}",
+        "left out samples",
+        "left out rate-change",
+        "left out peak-size, peak-week",
+    ]
 
 
 def test_rate_change_is_left_out_of_seasons_that_defined_it_otherwise(inputs_of, tmp_path):
@@ -229,22 +233,15 @@ def test_rate_change_is_left_out_of_seasons_that_defined_it_otherwise(inputs_of,
         lambda tasks: tasks[2]["task_ids"]["reference_date"]["optional"].append(str(day)),
     )
     with pytest.raises(TapestryError, match="defined it otherwise"):
-        table(replace(inputs, round=replace(inputs.round, reference_date=day)), ["rate-change"])
+        table(inputs.altered(reference_date=day, reported=inputs.reported), ["rate-change"])
 
 
-def test_an_ensemble_with_no_paths_is_told_what_needs_them(inputs_of):
-    prediction = predict(inputs_of())
-    del prediction.recipes["walk"]
-    with pytest.raises(TapestryError, match=r'samples, peak-week, which .* network\.head = "sampled"'):
-        submission_table(inputs_of(), prediction, ["admissions", "samples", "peak-week"])
-    rows = submission_table(inputs_of(), prediction, ["admissions", "horizon-minus-one"]).rows
-    assert rows.horizon.min() == -1
-
-
-def test_a_fallback_with_no_members_keeps_its_quantiles_and_says_what_it_lacks(inputs_of):
-    made = submission_table(inputs_of(), replace(predict(inputs_of()), recipes={}), OUTPUTS)
-    pd.testing.assert_frame_equal(made.rows, table(inputs_of(), ["admissions", "ed"]).rows)
-    assert made.notes[0].startswith("left out horizon-minus-one, samples, rate-change, peak-size, peak-week")
+def test_a_forecast_with_no_paths_keeps_its_quantiles_and_says_what_it_lacks(inputs_of):
+    made = lay_out(replace(predict(inputs_of()), recipes={}), inputs_of(), OUTPUTS)
+    plain = made.rows[made.rows.horizon >= 0].reset_index(drop=True)
+    pd.testing.assert_frame_equal(plain, table(inputs_of(), ["admissions", "ed"]).rows)
+    assert made.rows.horizon.min() == -1
+    assert made.notes[0].text.startswith("left out samples, rate-change, peak-size, peak-week: they are made")
 
 
 def test_samples_of_no_signal_are_refused_with_the_reason(inputs_of):

@@ -6,15 +6,17 @@ import subprocess
 from dataclasses import replace
 from datetime import date
 from html import unescape
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.core.weeks import WEEK
-from tapestry_ops.engine.forecast import choose_round, write_forecast
+from tapestry_ops.engine.files import Source, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.submission import read_submission
+from tapestry_ops.outputs.table import lay_out
 from tapestry_ops.report.review_page import write_review_page
 from tapestry_ops.workspace.models import model_for
 
@@ -32,25 +34,23 @@ class Desk:
 
     def write(self, day=DAY, scale=None, kind="live", fallback=None, real=False):
         """Unless `real`: a baseline about the newest value, times `scale[location]`."""
-        inputs = self.forecaster.inputs(choose_round(self.hub, day))
-        prediction = self.forecaster.forecast(inputs).prediction
+        snapshot = self.forecaster.snapshot(day)
+        forecast = self.forecaster.forecast(snapshot, self.model.outputs)
         if not real:
-            factors = np.array([(scale or {}).get(code, 1) for code in prediction.locations])
-            units = np.array([signal.unit for signal in prediction.signals])[:, None]
-            newest = inputs.screened.panel.values[-1, :, :2] * factors[:, None]
+            factors = np.array([(scale or {}).get(code, 1) for code in forecast.locations])
+            units = np.array([signal.unit for signal in forecast.signals])[:, None]
+            newest = snapshot.screened.panel.values[-1] * factors[:, None]
             spread = np.maximum(newest[..., None] / units * 8 ** (LEVELS - 0.5) + 20 * (LEVELS - 0.5), 0)
             quantiles = np.repeat((spread.round() * units)[:, :, None], 4, axis=2)
-            prediction = replace(prediction, quantiles=quantiles, recipes={})
-        out = self.workspace.root / "out"
-        return (
-            write_forecast(self.hub, self.model, inputs, prediction, None, out, kind, fallback),
-            inputs,
-            prediction,
-        )
+            forecast = replace(forecast, quantiles=quantiles, recipes={}, notes=())
+            forecast = lay_out(forecast, snapshot, self.model.outputs)
+        source = Source(self.forecaster, snapshot, self.forecaster.bundle(day), fallback)
+        with patch.object(self.forecaster, "forecast", lambda *_: forecast):
+            return write_forecast(source, self.model, self.workspace.root / "out", kind)
 
     def page(self, *args, **options):
         path = self.workspace.root / "page.html"
-        write_review_page(self.workspace, self.hub, self.model, *self.write(*args, **options), path)
+        write_review_page(self.workspace, self.hub, self.model, self.write(*args, **options), path)
         return path.read_text(encoding="utf-8")
 
 
@@ -120,7 +120,7 @@ def test_a_replay_knows_no_later_release_or_file(desk, words):
 
 
 def test_a_damaged_earlier_file_does_not_stop_the_page(desk):
-    desk.write(DAY - WEEK)[0].path.write_text("half a file")
+    desk.write(DAY - WEEK).path.write_text("half a file")
     page = desk.page()
     assert "Earlier files could not be scored" in page
     assert "no readable file from last week" in page

@@ -137,7 +137,7 @@ def test_a_damaged_bundle_gives_a_baseline_but_never_replaces_a_sound_forecast(w
 
 
 def test_an_absurd_forecast_is_not_used(world, monkeypatch):
-    monkeypatch.setattr("tapestry_ops.ensemble.prediction.mixture", lambda members: members[0] / 100)
+    monkeypatch.setattr("tapestry_ops.ensemble.mixing.mixture", lambda members, _: members[0] / 100)
     state = world.state()
     assert state.fallback == "a simple baseline"
     assert "US median" in state.error
@@ -156,7 +156,7 @@ def test_a_fit_that_would_miss_the_deadline_is_not_started(world, monkeypatch):
     manifest.unlink()
     manifest.with_name("older.json").write_text(json.dumps(older))
     monkeypatch.setattr(Forecaster, "seconds_to_train", lambda *_: 3 * 3600)
-    monkeypatch.setattr(Forecaster, "train", lambda *_: pytest.fail("a fit was started"))
+    monkeypatch.setattr(Forecaster, "fit", lambda *_: pytest.fail("a fit was started"))
     assert world.state().fallback == "the last good bundle, fitted on data of 2024-09-30"
 
 
@@ -177,7 +177,7 @@ def test_a_login_node_leaves_the_fit_to_the_gpu_until_time_is_short(world, monke
         devices.append(self.workspace.settings.device)
         raise TapestryError("No luck.")
 
-    monkeypatch.setattr(Forecaster, "train", train)
+    monkeypatch.setattr(Forecaster, "fit", train)
     world.at("2026-01-06 09:00").run(fit="late")
     assert devices == []
     assert world.at("2026-01-07 11:00").run(fit="late").has_failed
@@ -247,7 +247,9 @@ def test_a_workspace_restored_elsewhere_carries_on(world, tmp_path, monkeypatch)
     first = world.provenance()
     world.root = shutil.move(world.root, tmp_path / "restored")
     shutil.rmtree(world.root / "cache")
-    monkeypatch.setattr("tapestry_ops.ensemble.fitting.fit_pack", lambda *_: pytest.fail("a fit was started"))
+    monkeypatch.setattr(
+        "tapestry_ops.members.neural.training.fit_pack", lambda *_: pytest.fail("a fit was started")
+    )
     assert (world.state().error, world.provenance()) == (None, first)
 
 
@@ -259,5 +261,5 @@ def test_an_extra_output_that_cannot_be_made_does_not_cost_the_quantiles(world):
     )
     world.set("hubs.flusight.models.Small.outputs", ["admissions", "ed", "samples"])
     state = world.state()
-    assert (state.stage, state.fallback) == ("ready", None) and "sampled paths" in state.error
-    assert world.provenance().outputs == ("admissions", "ed") and world.provenance().bundle
+    assert (state.stage, state.fallback, state.error) == ("ready", None, None)
+    assert "sampled paths" in world.provenance().left_out[0] and world.provenance().bundle

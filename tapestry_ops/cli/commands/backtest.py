@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import EnsembleName, Seeds
+from tapestry_ops.cli.options import EnsembleName, HubName, Seeds
 
 
 class Protocol(StrEnum):
@@ -31,6 +31,7 @@ def command(
     ] = None,
     rank: Annotated[bool, typer.Option(help="Rank among the hub's models, which downloads them.")] = True,
     out: Annotated[Path | None, typer.Option(help="Default: a folder under backtests/.")] = None,
+    hub: HubName = None,
 ) -> None:
     """Replay past seasons and score them against the hub's ensemble. It resumes after a kill."""
     from tapestry_ops.core.weeks import parse_season
@@ -39,18 +40,20 @@ def command(
 
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble)
-    hub, first_seeds = hub_for(workspace, chosen), chosen.first_seeds(seeds, backtest=True)
+    target, first_seeds = hub_for(workspace, chosen, hub), chosen.first_seeds(seeds, backtest=True)
     seasons = [parse_season(name) for name in season or ()]
-    wanted = parse_outputs(outputs, hub) if outputs else model_for(workspace, hub, date.max, chosen).outputs
+    wanted = (
+        parse_outputs(outputs, target) if outputs else model_for(workspace, target, date.max, chosen).outputs
+    )
 
     from tapestry_ops.backtest.run import Backtest
     from tapestry_ops.backtest.summary import describe
     from tapestry_ops.report.backtest_page import write_backtest_page
 
-    backtest = Backtest(workspace, chosen, protocol.value, seasons, first_seeds)
+    backtest = Backtest(workspace, chosen, protocol.value, seasons, first_seeds, target.name)
     out = out or backtest.folder
     results = backtest.run(out, wanted, stress, rank)
     print(describe(results))
-    typer.echo(f"Open {write_backtest_page(workspace, hub, out)}. The files are beside it.", err=True)
+    typer.echo(f"Open {write_backtest_page(workspace, target, out)}. The files are beside it.", err=True)
     if results.verification and results.verification.verdict not in ("verified", "partly verified"):
         raise typer.Exit(1)

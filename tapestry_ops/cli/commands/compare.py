@@ -3,12 +3,14 @@ from typing import Annotated
 import typer
 
 from tapestry_ops.cli.commands.backtest import Protocol
+from tapestry_ops.cli.options import HubName
 
 
 def command(
     first: Annotated[str, typer.Argument(metavar="A", help="An ensemble's name or TOML file.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
     protocol: Annotated[Protocol, typer.Option(help="Which backtests to compare.")] = Protocol.prospective,
+    hub: HubName = None,
 ) -> None:
     """Compare two ensembles' backtests on identical tasks, with an interval for each difference."""
     from tapestry_ops.workspace.models import find_ensemble
@@ -19,4 +21,4 @@ def command(
 
     from tapestry_ops.backtest.comparison import compare
 
-    print(compare(workspace, *ensembles, protocol.value))
+    print(compare(workspace, *ensembles, protocol.value, hub))

@@ -28,18 +28,16 @@ def command(
         raise UsageError(f"--page would write HTML to {page}. Give a name that ends in .html.")
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble) if ensemble else None
-    if hub or chosen is None:
-        target = workspace.hub(hub or next(iter(workspace.hubs)))
-    else:
-        target = hub_for(workspace, chosen)
+    target = hub_for(workspace, chosen, hub)
 
-    from tapestry_ops.engine.forecast import forecast
+    from tapestry_ops.weekly.by_hand import choose_round, forecast
 
-    result, written = forecast(workspace, target, day, chosen, seeds, out, allow_stale)
+    round_ = choose_round(workspace, target, day)
+    model = model_for(workspace, target, round_.reference_date, chosen)
+    written = forecast(workspace, target, round_, model, seeds, out, allow_stale)
     typer.echo(written.provenance.summary(), err=True)
     print(written.path)
     if page:
         from tapestry_ops.report.review_page import write_review_page
 
-        model = model_for(workspace, target, written.provenance.reference_date, chosen)
-        print(write_review_page(workspace, target, model, written, result.inputs, result.prediction, page))
+        print(write_review_page(workspace, target, model, written, page))

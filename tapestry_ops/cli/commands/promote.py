@@ -28,11 +28,9 @@ def command(
         raise UsageError('--override goes with a promotion, and takes the reason: --override "REASON".')
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble) if ensemble is not None else None
-    if chosen is None and hub is None and len(workspace.hubs) > 1:
-        raise UsageError(f"Say which hub's model to roll back: --hub {' or '.join(workspace.hubs)}.")
-    target = hub_for(workspace, chosen) if chosen else workspace.hub(hub or next(iter(workspace.hubs)))
-    if hub and workspace.hub(hub).name != target.name:
-        raise UsageError(f"{ensemble} is an ensemble for {target.name}. Leave out --hub.")
+    if (chosen is None or chosen.disease == "any") and hub is None and len(workspace.hubs) > 1:
+        raise UsageError(f"Say which hub's model to change: --hub {' or '.join(workspace.hubs)}.")
+    target = hub_for(workspace, chosen, hub)
 
     from tapestry_ops.backtest.promotion import Seat
 

@@ -15,7 +15,7 @@ from tapestry_ops.core.arrays import Floats, Ints
 from tapestry_ops.members.neural.features import Inputs
 from tapestry_ops.members.neural.labels import Labels
 from tapestry_ops.members.neural.network import FUTURE, LATENT, OFFSETS
-from tapestry_ops.members.neural.settings import Recipe, TrainingSettings
+from tapestry_ops.members.neural.settings import NetworkRecipe, TrainingSettings
 
 _CELLS_PER_PATH = 12
 """With the four-week total, one whole path is scored for every this many single cells."""
@@ -44,7 +44,11 @@ def stack(members: list[Batches], device: str) -> Batches:
 
 
 def draw_batches(
-    inputs: Inputs, labels: Labels, recipe: Recipe, settings: TrainingSettings, rng: np.random.Generator
+    inputs: Inputs,
+    labels: Labels,
+    recipe: NetworkRecipe,
+    settings: TrainingSettings,
+    rng: np.random.Generator,
 ) -> Batches:
     """Shuffle the episodes into steps. A short last step is padded with episodes of no weight."""
     count = len(labels.values)

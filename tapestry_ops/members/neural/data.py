@@ -12,6 +12,8 @@ from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.weeks import season_position
 from tapestry_ops.members.neural.reporting.vintages import Vintages
 
+OLD_EPISODES_PER_EPOCH = 100
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:

@@ -13,7 +13,7 @@ from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import ILI
 from tapestry_ops.members.neural.batches import Batches, draw_batches
-from tapestry_ops.members.neural.data import TrainingData
+from tapestry_ops.members.neural.data import OLD_EPISODES_PER_EPOCH, TrainingData
 from tapestry_ops.members.neural.features import Inputs, build_inputs
 from tapestry_ops.members.neural.labels import Labels, loss_scale
 from tapestry_ops.members.neural.old_seasons import disguise, in_season, old_seasons
@@ -21,17 +21,16 @@ from tapestry_ops.members.neural.reporting.episodes import Episodes, ceilings, w
 from tapestry_ops.members.neural.reporting.faults import roughen
 from tapestry_ops.members.neural.reporting.histories import Histories, Reporting
 from tapestry_ops.members.neural.scaling import Scaling
-from tapestry_ops.members.neural.settings import LossSettings, Recipe
+from tapestry_ops.members.neural.settings import LossSettings, NetworkRecipe
 
 _ILI_BATCH = 16
-OLD_EPISODES_PER_EPOCH = 100
 _PIVOT = 0.3
 """The level that `steepen` leaves alone, as a share of the location's 95th percentile."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    recipe: Recipe
+    recipe: NetworkRecipe
     data: TrainingData
 
     @cached_property

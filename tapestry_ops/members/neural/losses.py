@@ -9,7 +9,7 @@ from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.members.neural.batches import Batches
 from tapestry_ops.members.neural.network import Network
 from tapestry_ops.members.neural.scaling import to_native
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 
 
 def fair_crps(draws: Tensor, truth: Tensor) -> Tensor:
@@ -27,7 +27,7 @@ def quantile_loss(quantiles: Tensor, truth: Tensor) -> Tensor:
     return 2 * (error * (_levels(quantiles.device) - (error < 0).float())).mean(dim=-1)
 
 
-def step_loss(network: Network, recipe: Recipe, weights: Tensor, batch: Batches) -> Tensor:
+def step_loss(network: Network, recipe: NetworkRecipe, weights: Tensor, batch: Batches) -> Tensor:
     """One loss for each member of the pack."""
     w = network.unpack(weights)
     residuals = network.decode(w, network.encode(w, batch.features, batch.cells), batch.noise)

@@ -1,19 +1,26 @@
-"""A member: one recipe fitted with one seed, and its forecasts."""
+"""A fitted network, and its forecasts."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.forecast import NOWCAST_WEEKS, Prediction
 from tapestry_ops.core.quantiles import mixture, quantiles_of, round_half_up, widen
 from tapestry_ops.members.neural.features import build_inputs
 from tapestry_ops.members.neural.network import FUTURE, LATENT, OFFSETS, Network, Weights
 from tapestry_ops.members.neural.reporting.episodes import Episodes
 from tapestry_ops.members.neural.reporting.nowcaster import Nowcaster
 from tapestry_ops.members.neural.scaling import Scaling, to_native
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
+from tapestry_ops.members.recipe import Arrays, Member
+from tapestry_ops.snapshot.snapshot import Snapshot
 
 DRAWS = 512
 _VALUES_PER_CHUNK = 2**20
@@ -21,17 +28,8 @@ _VALUES_PER_CHUNK = 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class MemberForecast:
-    quantiles: Floats
-    """`[episode, location, signal, horizon, level]`, with counts rounded."""
-    paths: Floats | None
-    """`[episode, location, signal, horizon, draw]`. A draw is one path through every location and week."""
-    nowcast: Episodes
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    recipe: Recipe
+class FittedNetwork:
+    recipe: NetworkRecipe
     seed: int
     weights: Floats
     scaling: Scaling
@@ -41,7 +39,29 @@ class Member:
     epochs: int
     notes: tuple[str, ...]
 
-    def forecast(self, reported: Episodes, populations: Floats) -> MemberForecast:
+    @classmethod
+    def of(cls, member: Member) -> Self:
+        recipe, arrays = NetworkRecipe.model_validate(member.settings), member.arrays
+
+        def under(prefix: str) -> Arrays:
+            return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+        kinds = recipe.nowcaster.signals
+        nowcaster = Nowcaster(
+            recipe.nowcaster, {k: held for k in kinds if (held := under(f"nowcaster/{k}/"))}
+        )
+        parts = arrays["weights"], Scaling(**under("scaling/")), nowcaster, arrays["spread"]
+        return cls(recipe, member.seed, *parts, member.epochs, member.notes)
+
+    def to_member(self) -> Member:
+        arrays: Arrays = {"weights": self.weights, "spread": self.spread}
+        arrays |= {f"scaling/{name}": array for name, array in asdict(self.scaling).items()}
+        for kind, regressor in self.nowcaster.regressors.items():
+            arrays |= {f"nowcaster/{kind}/{name}": array for name, array in regressor.items()}
+        return Member(self.seed, arrays, self.epochs, self.notes)
+
+    def forecast(self, reported: Episodes, populations: Floats) -> Prediction:
+        """The first axis is the episode."""
         corrected = self.nowcaster.correct(reported)
         views = {"corrected": [corrected], "raw": [reported], "half": [reported, corrected]}
         chosen = views[self.recipe.nowcaster.view]
@@ -60,11 +80,34 @@ class Member:
             )
         quantiles = widen(np.maximum.accumulate(quantiles, axis=-1, dtype=np.float64), self.spread)
         is_count = reported.is_count[:, None, None]
-        return MemberForecast(np.where(is_count, round_half_up(quantiles), quantiles), paths, corrected)
+        nowcasts = corrected.values[..., -NOWCAST_WEEKS:]
+        return Prediction(np.where(is_count, round_half_up(quantiles), quantiles), paths, nowcasts)
+
+
+def predict(members: Sequence[Member], snapshot: Snapshot) -> Prediction:
+    networks, panel = [FittedNetwork.of(member) for member in members], snapshot.panel
+    if covariates := networks[0].recipe.covariates:
+        values = np.dstack([panel.values, snapshot.known(covariates, snapshot.reported.first_week).values])
+        panel = replace(panel, series=(*panel.series, *covariates), values=values)
+    episode = Episodes.cut(panel, [panel.last_week], networks[0].recipe.inputs.lookback)
+    populations = snapshot.populations.astype(np.float32)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, len(networks))) as pool:
+        made = list(pool.map(lambda network: network.forecast(episode, populations), networks))
+    paths = [own.paths for own in made if own.paths is not None]
+    return Prediction(
+        np.concatenate([own.quantiles for own in made]),
+        np.concatenate(paths) if paths else None,
+        np.concatenate([own.nowcasts for own in made if own.nowcasts is not None]),
+    )
 
 
 def run_network(
-    recipe: Recipe, weights: Floats, scaling: Scaling, episodes: Episodes, populations: Floats, noise: Floats
+    recipe: NetworkRecipe,
+    weights: Floats,
+    scaling: Scaling,
+    episodes: Episodes,
+    populations: Floats,
+    noise: Floats,
 ) -> Floats:
     """Native `[episode, location, signal, horizon, draw or level]`, with `noise` shared by all cells."""
     network = Network(recipe, episodes.locations, len(episodes.signals))

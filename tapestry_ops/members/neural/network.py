@@ -17,7 +17,7 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.members.neural.features import feature_count, features_per_signal
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 
 LATENT = 16
 OFFSETS = tuple(range(-3, 5))
@@ -39,7 +39,7 @@ class _Parameter(NamedTuple):
 
 
 class Network:
-    def __init__(self, recipe: Recipe, locations: Sequence[str], signals: int, device: str = "cpu"):
+    def __init__(self, recipe: NetworkRecipe, locations: Sequence[str], signals: int, device: str = "cpu"):
         self.settings, self._inputs, self._signals = recipe.network, recipe.inputs, signals
         self._parameters = list(self._layout())
         self._nearest = torch.tensor(is_neighbour(tuple(locations)), dtype=torch.float32, device=device)

@@ -9,7 +9,7 @@ from torch.optim.adamw import adamw
 from tapestry_ops.members.neural.batches import Batches
 from tapestry_ops.members.neural.losses import step_loss
 from tapestry_ops.members.neural.network import Network
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 
 _CLIP = 5.0
 _STEPS_BEFORE_CAPTURE = 3
@@ -17,7 +17,7 @@ _CACHED_VALUES = 8_000_000
 
 
 class Pack:
-    def __init__(self, network: Network, recipe: Recipe, weights: Tensor):
+    def __init__(self, network: Network, recipe: NetworkRecipe, weights: Tensor):
         self._network, self._recipe = network, recipe
         self.weights, self._average = weights.clone(), weights.clone()
         self._gradient, self._momentum, self._variance = (torch.zeros_like(weights) for _ in range(3))

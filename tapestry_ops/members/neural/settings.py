@@ -1,6 +1,9 @@
-"""A recipe: everything about how one kind of member is fitted."""
+"""The network's recipe: everything about how it is fitted. No torch here."""
 
-from typing import Literal, Self
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,9 +12,13 @@ from tapestry_ops.members.neural.reporting.settings import (
     ErrorSettings,
     HistorySettings,
     NowcasterSettings,
-    Section,
 )
 from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS
+from tapestry_ops.members.recipe import Member, Recipe, Section, Training
+
+if TYPE_CHECKING:
+    from tapestry_ops.core.forecast import Prediction
+    from tapestry_ops.snapshot.snapshot import Snapshot
 
 
 class InputSettings(Section):
@@ -41,7 +48,7 @@ class LossSettings(Section):
     log: float = Field(0.0, ge=0)
     log_ed: float = Field(0.0, ge=0)
 
-    def of_future_weeks(self) -> "LossSettings":
+    def of_future_weeks(self) -> LossSettings:
         """Without the auxiliary terms."""
         return LossSettings(log=self.log, log_ed=self.log_ed)
 
@@ -66,7 +73,9 @@ class TrainingSettings(Section):
     """Cells scored per episode, sampled by their weight in the loss. 0 scores every cell."""
 
 
-class Recipe(Section):
+class NetworkRecipe(Recipe):
+    uses_gpu = True
+
     inputs: InputSettings = InputSettings()
     network: NetworkSettings = NetworkSettings()
     loss: LossSettings = LossSettings()
@@ -84,6 +93,20 @@ class Recipe(Section):
                 "training.calibrate uses the validation weeks, so it needs training.patience above 0"
             )
         return self
+
+    def prepare(self, snapshot: Snapshot) -> Training:
+        from tapestry_ops.members.neural.material import training_of
+
+        return training_of(self, snapshot)
+
+    def predict(self, members: Sequence[Member], snapshot: Snapshot) -> Prediction:
+        from tapestry_ops.members.neural.member import predict
+
+        return predict(members, snapshot)
+
+    @property
+    def covariates(self) -> tuple[Covariate, ...]:
+        return self.inputs.covariates
 
     @property
     def needs_fluview(self) -> bool:

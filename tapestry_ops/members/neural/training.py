@@ -1,6 +1,6 @@
 """Fitting a recipe's seeds as one pack: select an epoch count on hidden weeks, then refit on all weeks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -12,16 +12,15 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.members.neural.batches import Batches, stack
 from tapestry_ops.members.neural.data import TrainingData
 from tapestry_ops.members.neural.fold import Fold, Learner
-from tapestry_ops.members.neural.member import Member
+from tapestry_ops.members.neural.member import FittedNetwork
 from tapestry_ops.members.neural.network import Network
 from tapestry_ops.members.neural.pack import Pack
 from tapestry_ops.members.neural.reporting.errors import MIN_DONORS
 from tapestry_ops.members.neural.reporting.nowcaster import MIN_PAIRS
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 from tapestry_ops.members.neural.validation import Validation
 from tapestry_ops.members.neural.voluntary import replace_voluntary
-
-Progress = Callable[[str], None]
+from tapestry_ops.members.recipe import Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +30,8 @@ class _Choice:
 
 
 def fit_pack(
-    recipe: Recipe, data: TrainingData, seeds: Sequence[int], device: str, progress: Progress
-) -> Iterator[Member]:
+    recipe: NetworkRecipe, data: TrainingData, seeds: Sequence[int], device: str, progress: Progress
+) -> Iterator[FittedNetwork]:
     """Yield each member as soon as it is finished."""
     if recipe.training.replace_voluntary:
         data = replace(data, training=replace(data.training, final=replace_voluntary(data.training.final)))
@@ -109,7 +108,7 @@ def _start(learners: Sequence[Learner], device: str, progress: Progress) -> Pack
     return Pack(network, recipe, pack.fitted)
 
 
-def _member(learner: Learner, weights: Floats, choice: _Choice) -> Member:
+def _member(learner: Learner, weights: Floats, choice: _Choice) -> FittedNetwork:
     recipe, reporting = learner.fold.recipe, learner.fold.reporting
     if not np.isfinite(weights).all():
         raise TapestryError(f"Training diverged with seed {learner.seed}. Lower the recipe's training.rate.")
@@ -121,6 +120,6 @@ def _member(learner: Learner, weights: Floats, choice: _Choice) -> Member:
     ]
     uncorrected = [kind for kind in recipe.nowcaster.signals if kind not in nowcaster.regressors]
     notes += [f"no {kind} correction: fewer than {MIN_PAIRS} pairs" for kind in uncorrected]
-    return Member(
+    return FittedNetwork(
         recipe, learner.seed, weights, learner.scaling, nowcaster, choice.spread, choice.epochs, tuple(notes)
     )

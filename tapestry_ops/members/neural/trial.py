@@ -13,7 +13,7 @@ from tapestry_ops.members.neural.batches import Batches, stack
 from tapestry_ops.members.neural.features import feature_count
 from tapestry_ops.members.neural.network import LATENT, OFFSETS, Network
 from tapestry_ops.members.neural.pack import Pack
-from tapestry_ops.members.neural.settings import NetworkSettings, Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe, NetworkSettings
 
 _STEPS, _EPISODES, _CELLS, _SIGNALS = 8, 4, 256, 2
 """A GPU takes three plain steps before it captures one and replays it, so eight try both ways."""
@@ -22,7 +22,7 @@ _PLACES = ("01", "13", "47")
 
 def trial_losses(device: str) -> list[float]:
     """The loss before and after the steps."""
-    recipe, rng = Recipe(network=NetworkSettings(width=16, blocks=1)), np.random.default_rng(0)
+    recipe, rng = NetworkRecipe(network=NetworkSettings(width=16, blocks=1)), np.random.default_rng(0)
     network = Network(recipe, _PLACES, _SIGNALS, device)
     pack = Pack(network, recipe, torch.from_numpy(network.initialise(rng)[None]).to(device))
     batches = stack([_made_up(recipe, rng)], device)
@@ -31,7 +31,7 @@ def trial_losses(device: str) -> list[float]:
     return before + pack.losses(batches.step(0))
 
 
-def _made_up(recipe: Recipe, rng: np.random.Generator) -> Batches:
+def _made_up(recipe: NetworkRecipe, rng: np.random.Generator) -> Batches:
     def normal(*shape: int) -> torch.Tensor:
         return torch.from_numpy(rng.standard_normal((_STEPS, *shape), dtype=np.float32))
 

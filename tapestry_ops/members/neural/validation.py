@@ -13,7 +13,7 @@ from tapestry_ops.members.neural.network import FUTURE, LATENT
 from tapestry_ops.members.neural.reporting.episodes import Episodes
 from tapestry_ops.members.neural.reporting.errors import ErrorSource
 from tapestry_ops.members.neural.reporting.vintages import blank
-from tapestry_ops.members.neural.settings import Recipe
+from tapestry_ops.members.neural.settings import NetworkRecipe
 
 _CELLS, _DRAWS = 64, 4
 """Per episode and per cell. Both samples are fixed, so their error nearly cancels between epochs."""
@@ -21,7 +21,7 @@ _SPREADS = np.geomspace(0.5, 4, 61)
 
 
 class Validation:
-    def __init__(self, recipe: Recipe, data: TrainingData):
+    def __init__(self, recipe: NetworkRecipe, data: TrainingData):
         hidden = data.validation_weeks()
         self.inner = Fold(recipe, data.keep(~hidden))
         truth = blank(data.training.signals, ~hidden)

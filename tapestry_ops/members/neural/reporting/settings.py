@@ -2,15 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from tapestry_ops.core.signals import Kind
-
-
-class Section(BaseModel):
-    """A table in an ensemble's file. The defaults are part of every pinned recipe: never change one."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+from tapestry_ops.members.recipe import Section
 
 
 class ErrorSettings(Section):

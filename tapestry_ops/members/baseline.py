@@ -1,34 +1,52 @@
 """The last resort: no change from the newest report, with the spread that past changes have had."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats, empty_newest_weeks, observed_mean
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.quantiles import LEVELS, round_half_up, widen
+from tapestry_ops.core.forecast import Prediction
+from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.quantiles import LEVELS, round_half_up
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import HORIZONS
-from tapestry_ops.ensemble.prediction import Prediction
-from tapestry_ops.prepare.screening import Screened
+from tapestry_ops.members.recipe import Member, Recipe
 from tapestry_ops.prepare.screening.estimates import ADMISSIONS, ED, carry, observed_median
+
+if TYPE_CHECKING:
+    from tapestry_ops.snapshot.snapshot import Snapshot
 
 _LONGEST_STEP = 26
 _ROOT = 4
 """On a log scale, the growth seen at a season's start would be allowed from its peak too."""
 
 
-def baseline(screened: Screened) -> Prediction:
+class Baseline(Recipe):
     """It needs no fit, and data of any age: the older they are, the wider it is."""
-    panel = screened.panel
-    signals = tuple(SIGNALS[name] for name in panel.series if name in SIGNALS)
-    steps = np.array([signal.unit for signal in signals])
-    reported = panel.select([signal.name for signal in signals]).values / steps
+
+    takes_old_data = True
+
+    def predict(self, members: Sequence[Member], snapshot: Snapshot) -> Prediction:
+        return Prediction(flat_quantiles(snapshot.panel)[None])
+
+
+RECIPE = Baseline
+
+
+def flat_quantiles(panel: Panel) -> Floats:
+    """`[location, signal, horizon, level]`"""
+    steps = np.array([SIGNALS[name].unit for name in panel.series])
+    reported = panel.values / steps
     size = np.maximum(observed_mean(reported, 0), 1)
     level = (reported / size) ** (1 / _ROOT)
     newest, spread = carry(level)[-1], np.array([_spread(level[..., ADMISSIONS]), _spread(level[..., ED])])
-    known = ~np.isnan(newest[:, ADMISSIONS])
-    if not known.any() or np.isnan(spread[ADMISSIONS]).any():
+    if np.isnan(newest[:, ADMISSIONS]).all() or np.isnan(spread[ADMISSIONS]).any():
         raise TapestryError(
-            f"The archive has too few weeks of {signals[ADMISSIONS].name} since {panel.first_week} to "
+            f"The archive has too few weeks of {panel.series[ADMISSIONS]} since {panel.first_week} to "
             "forecast from. Run `tapestry-ops fetch`, or add releases with `tapestry-ops import`."
         )
     # A share can be taken from the other locations. A count cannot, so a location with none is left out.
@@ -36,9 +54,7 @@ def baseline(screened: Screened) -> Prediction:
         column[np.isnan(column)] = observed_median(column, 0)
     spread[ED] = np.where(np.isnan(spread[ED]), spread[ADMISSIONS], spread[ED])
     units = np.maximum(newest[..., None, None] + spread, 0) ** _ROOT * size[..., None, None]
-    units = round_half_up(widen(units, screened.widening[..., None]))
-    locations = tuple(panel.locations[i] for i in np.flatnonzero(known))
-    return Prediction(locations, signals, units[known] * steps[:, None, None], {})
+    return np.asarray(round_half_up(units) * steps[:, None, None])
 
 
 def _spread(level: Floats) -> Floats:

@@ -1,12 +1,13 @@
 """Results named by the content that determines them. Deleting the folder only costs time."""
 
 import hashlib
+import json
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -14,7 +15,6 @@ from pydantic import BaseModel, ValidationError
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.files import atomic_path, write_text
-from tapestry_ops.workspace.workspace import Workspace
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -29,13 +29,21 @@ def content_key(*parts: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def json_digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+@cache
+def code_key(*packages: str) -> str:
+    """Changes with any edit of these packages of ours, so that no cached result outlives its code."""
+    root = Path(__file__).parents[1]
+    sources = (path for name in packages for path in sorted((root / name).rglob("*.py")))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
 @dataclass(frozen=True)
 class Cache:
     folder: Path
-
-    @classmethod
-    def of(cls, workspace: Workspace) -> Self:
-        return cls(workspace.cache / "backtest" / version("tapestry-ops"))
 
     def arrays(self, key: str, compute: Callable[[], Sequence[Floats]]) -> Sequence[Floats]:
         path = self.folder / f"{key}.npz"

@@ -1,43 +1,33 @@
 """A member on disk: one safetensors file of plain arrays, with a checksum. Nothing is pickled."""
 
 import hashlib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path
-from tapestry_ops.members.neural.member import Member
-from tapestry_ops.members.neural.reporting.nowcaster import Nowcaster
-from tapestry_ops.members.neural.scaling import Scaling
-from tapestry_ops.members.neural.settings import Recipe
-
-Arrays = dict[str, NDArray[Any]]
+from tapestry_ops.members.recipe import Arrays, Member, Recipe
 
 
 class _Header(BaseModel):
     key: str
-    recipe: Recipe
+    recipe: dict[str, Any]
     seed: int
     epochs: int
     notes: tuple[str, ...]
 
 
-def write_member(member: Member, path: Path) -> None:
-    arrays: Arrays = {"weights": member.weights, "spread": member.spread}
-    arrays |= {f"scaling/{name}": array for name, array in asdict(member.scaling).items()}
-    for kind, regressor in member.nowcaster.regressors.items():
-        arrays |= {f"nowcaster/{kind}/{name}": array for name, array in regressor.items()}
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+def write_member(member: Member, recipe: Recipe, path: Path) -> None:
+    arrays = {name: np.ascontiguousarray(array) for name, array in member.arrays.items()}
+    settings = recipe.stated("weight", "optional")
     header = _Header(
-        key=path.stem, recipe=member.recipe, seed=member.seed, epochs=member.epochs, notes=member.notes
-    ).model_dump_json(exclude_defaults=True)
+        key=path.stem, recipe=settings, seed=member.seed, epochs=member.epochs, notes=member.notes
+    ).model_dump_json()
     with atomic_path(path) as draft:
         draft.write_bytes(save(arrays, {"member": _checksum(header, arrays) + header}))
 
@@ -52,22 +42,11 @@ def read_member(path: Path) -> Member:
         header = _Header.model_validate_json(text[64:])
         if header.key != path.stem:
             raise ValueError("it holds another member")
+    except FileNotFoundError:
+        raise TapestryError(f"The bundle lacks {path}. Run `tapestry-ops train` to fit it again.") from None
     except (SafetensorError, KeyError, ValueError) as error:
         raise damaged(path, str(error)) from None
-    settings = header.recipe.nowcaster
-    regressors: dict[str, Arrays] = {
-        k: held for k in settings.signals if (held := _under(f"nowcaster/{k}/", arrays))
-    }
-    return Member(
-        header.recipe,
-        header.seed,
-        arrays["weights"],
-        Scaling(**_under("scaling/", arrays)),
-        Nowcaster(settings, regressors),
-        arrays["spread"],
-        header.epochs,
-        header.notes,
-    )
+    return Member(header.seed, arrays, header.epochs, header.notes, header.recipe)
 
 
 def damaged(path: Path, cause: str) -> TapestryError:
@@ -75,10 +54,6 @@ def damaged(path: Path, cause: str) -> TapestryError:
         f"The bundle is damaged: {path} cannot be used ({cause}). "
         "Restore that file from a backup, or delete it and run `tapestry-ops train` to fit what is missing."
     )
-
-
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _checksum(header: str, arrays: Arrays) -> str:

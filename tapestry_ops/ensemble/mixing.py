@@ -1,0 +1,47 @@
+"""From the recipes' predictions to one forecast: how much each counts, and how they are combined."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.forecast import Prediction
+from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch_tails
+from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.snapshot.snapshot import Snapshot
+
+_ED_STRETCH = 0.5
+"""Of an ensemble's `tail_stretch`. The networks are nearer the truth about ED's tails."""
+
+Replayer = Callable[[Snapshot], Mapping[str, Prediction]]
+"""The recipes' predictions from an earlier snapshot, by the same bundle, remembered and without paths."""
+
+
+class Weighting(NamedTuple):
+    weights: Mapping[str, float]
+    """In proportion. They need not sum to one."""
+    recent_scores: Mapping[str, float] = {}
+
+
+def weigh(ensemble: Ensemble, snapshot: Snapshot, replay: Replayer) -> Weighting:
+    """How much each recipe counts in the snapshot's round."""
+    return Weighting({name: recipe.weight for name, recipe in ensemble.recipes.items()})
+
+
+def mix(
+    ensemble: Ensemble, recipes: Mapping[str, Prediction], weights: Mapping[str, float], snapshot: Snapshot
+) -> Floats:
+    """`[location, signal, horizon, level]`. A recipe's weight is shared evenly among its members."""
+    members = np.concatenate([recipe.quantiles for recipe in recipes.values()])
+    shares = np.array([weights[name] / len(r.quantiles) for name, r in recipes.items() for _ in r.quantiles])
+    quantiles = mixture(members, shares) if ensemble.combine == "mixture" else average(members, shares)
+    is_count, units, ceilings = (
+        np.array([getattr(signal, name) for signal in snapshot.signals])[:, None, None]
+        for name in ("is_count", "unit", "ceiling")
+    )
+    if ensemble.tail_stretch:
+        amount = ensemble.tail_stretch * np.where(is_count, 1, _ED_STRETCH)
+        quantiles = stretch_tails(quantiles / units, amount) * units
+    quantiles = snapshot.screened.spread(quantiles)
+    return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, ceilings))

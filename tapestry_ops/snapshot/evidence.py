@@ -1,0 +1,97 @@
+"""One hub's view of the archive, which all of its snapshots share. No member is given this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.signals import Disease, Signal
+from tapestry_ops.core.weeks import EASTERN, WEEK, deadline_on, season_of, season_start, usual_deadline
+from tapestry_ops.data.archive import Archive
+from tapestry_ops.data.history import History
+from tapestry_ops.data.release import ReleaseInfo
+from tapestry_ops.hub.repository import HubRepository
+from tapestry_ops.prepare.corrections import Corrections
+
+Protocol = Literal["prospective", "published"]
+
+
+def cutoff_of(season: int) -> datetime:
+    """When the data are taken for a season's bundle."""
+    return deadline_on(date(season, 9, 30))
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Which data a bundle is fitted on. Rounds with equal cut-offs share a plan."""
+
+    instant: datetime
+    last_week: date
+    backfills: tuple[ReleaseInfo, ...] = ()
+    """Releases between the instant and the deadline that were the first to reach so far back."""
+    held_out: int | None = None
+    """The season that is being forecast, where the protocol trains on later ones too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """It reads each series once, so make a new one after a fetch."""
+
+    archive: Archive
+    repository: HubRepository
+    disease: Disease
+    geography: Geography
+    deadlines: Mapping[date, datetime]
+    """Of the hub's rounds, by reference date."""
+    first_season: int
+    corrections: Callable[[], Corrections] = Corrections
+    protocol: Protocol = "prospective"
+    screening: bool = True
+    chain_ladder: bool = False
+    snapshots: dict[object, Any] = field(default_factory=dict, init=False)
+    _histories: dict[tuple[str, ...], History] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def releases(self) -> list[ReleaseInfo]:
+        return self.archive.releases()
+
+    def history(self, series: Sequence[str]) -> History:
+        if (names := tuple(series)) not in self._histories:
+            self._histories[names] = self.archive.history(names)
+        return self._histories[names]
+
+    def deadline(self, reference_date: date) -> datetime:
+        """A week in which the hub has no round gets the hour and weekday of its first."""
+        if reference_date in self.deadlines or not self.deadlines:
+            return self.deadlines.get(reference_date) or usual_deadline(reference_date)
+        first = min(self.deadlines)
+        return self.deadlines[first].astimezone(EASTERN) + (reference_date - first)
+
+    def season_serving(self, reference_date: date) -> int:
+        """A round that is due on the day of a cut-off cannot wait for it, and takes the season before's."""
+        deadline = self.deadline(reference_date)
+        return deadline.year - (deadline.astimezone(EASTERN).date() <= cutoff_of(deadline.year).date())
+
+    def cutoff(self, reference_date: date) -> Cutoff:
+        admissions, deadline = Signal(self.disease, "admissions").name, self.deadline(reference_date)
+        own = [release for release in self.releases if release.series == admissions]
+        if self.protocol == "published" and own:
+            newest = max(release.last_week for release in own)
+            return Cutoff(own[-1].published, newest, held_out=season_of(reference_date))
+        season = self.season_serving(reference_date)
+        instant, last_week = cutoff_of(season), season_start(season) - WEEK
+        completed = (r for r in own if r.published <= deadline and r.first_week < last_week - 26 * WEEK)
+        instant = max(instant, next((release.published for release in completed), instant))
+        reach, backfills = dict[str, date](), []
+        for release in (release for release in self.releases if release.published <= deadline):
+            if release.first_week < reach.get(release.series, last_week):
+                reach[release.series] = release.first_week
+                backfills += [release] if release.published > instant else []
+        return Cutoff(instant, last_week, tuple(backfills))
+
+    def in_hand(self, now: datetime) -> datetime:
+        """A release dated only by its day is stamped 23:00. On that day, it is usable once we have it."""
+        tonight = deadline_on(now.astimezone(EASTERN).date())
+        return max(now, tonight) if any(r.published == tonight for r in self.releases) else now

@@ -1,0 +1,163 @@
+"""A snapshot: a member's only way to data. Nothing is read or screened until it is used, and then once."""
+
+import pickle
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tapestry_ops.core.cache import content_key
+from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.signals import BUILT_IN, SIGNALS, Disease
+from tapestry_ops.core.weeks import WEEK
+from tapestry_ops.prepare.chain_ladder import AGES, ROUNDS, expected_revisions, revise
+from tapestry_ops.prepare.corrections import Corrections
+from tapestry_ops.prepare.late_weeks import MAX_WEEKS_LATE, extend, released_part
+from tapestry_ops.prepare.precedents import Precedents
+from tapestry_ops.prepare.screening import Screened, fill_absent, screen
+from tapestry_ops.snapshot.evidence import Cutoff, Evidence
+from tapestry_ops.snapshot.view import View
+
+CONTEXT_WEEKS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot(View):
+    """Everything known at one instant. `View` has the raw series; this adds the prepared recent weeks."""
+
+    _alterations: str = ""
+
+    @classmethod
+    def of_round(
+        cls,
+        evidence: Evidence,
+        reference_date: date,
+        now: datetime | None = None,
+        disease: Disease | None = None,
+    ) -> "Snapshot":
+        """At the round's deadline, or at `now` if that is earlier."""
+        deadline = evidence.deadline(reference_date)
+        key = disease or evidence.disease, reference_date, min(deadline, now or deadline)
+        snapshot: Snapshot = evidence.snapshots.setdefault(key, cls(evidence, *key))
+        return snapshot
+
+    @classmethod
+    def of_fit(cls, evidence: Evidence, cutoff: Cutoff) -> Self:
+        return cls(evidence, evidence.disease, cutoff.last_week + WEEK, cutoff.instant, cutoff)
+
+    def earlier(self, reference_date: date) -> "Snapshot":
+        """The snapshot of an earlier round's deadline."""
+        if reference_date > self.reference_date:
+            raise ValueError(f"{reference_date} is after {self.reference_date}.")
+        return self.of_round(self._evidence, reference_date, self.instant, self.disease)
+
+    def of_disease(self, disease: Disease) -> "Snapshot":
+        """The same instant, with another disease's signals."""
+        if self.cutoff:
+            return replace(self, disease=disease)
+        return self.of_round(self._evidence, self.reference_date, self.instant, disease)
+
+    def altered(self, **given: object) -> Self:
+        """A copy in which these take the place of `reported`, `screened`, `corrections` and the like."""
+        copy = replace(self, _alterations=content_key(self._alterations, pickle.dumps(given)))
+        vars(copy).update({"rules": self.rules, "geography": self.geography} | given)
+        return copy
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        if self.protocol == "published":
+            return Corrections()
+        return self._evidence.corrections().before(self.deadline(self.reference_date))
+
+    @cached_property
+    def reported(self) -> Panel:
+        """The signals' newest `CONTEXT_WEEKS`, unscreened."""
+        return self.known(
+            [signal.name for signal in self.signals], self.reference_date - CONTEXT_WEEKS * WEEK
+        )
+
+    @cached_property
+    def coverage(self) -> Panel:
+        """The share of hospitals behind each count of `reported`."""
+        history = self._evidence.history(self.reported.series[:1])
+        return history.coverage_as_of(self.instant, self.reported.first_week, self.last_week, self.locations)
+
+    @cached_property
+    def screened(self) -> Screened:
+        """`reported` with corrections, and estimates for gaps and suspects; the findings, and the doubt."""
+        if self.protocol == "published":
+            return Screened(self.reported, (), np.ones(self.reported.values.shape[1:]))
+        released, corrections = released_part(self.reported), self.corrections
+        if self._evidence.screening:
+            return extend(screen(released, self.coverage, corrections), self.reported, corrections)
+        return extend(fill_absent(released, corrections), self.reported, corrections)
+
+    @cached_property
+    def panel(self) -> Panel:
+        """What to forecast from: the screened weeks, revised if the ensemble has `chain_ladder`."""
+        if not self._evidence.chain_ladder:
+            return self.screened.panel
+        rounds = [
+            self.released(self.deadline(day), self.reported.series, day - (AGES + 1) * WEEK, day - WEEK)
+            for day in (self.reference_date - ago * WEEK for ago in range(ROUNDS, -1, -1))
+        ]
+        return revise(self.screened.panel, self.reported, expected_revisions(rounds))
+
+    @cached_property
+    def precedents(self) -> Precedents:
+        return Precedents(self.released, self.known, self.reference_date, self.instant)
+
+    @cached_property
+    def stand_in_cells(self) -> int:
+        """Of the newest 12 weeks: ED stand-ins under `prospective`, and final values under `published`."""
+        panel = self.reported
+        released = self.released(self.instant, panel.series, panel.first_week, panel.last_week)
+        return int((np.isnan(released.values) & ~np.isnan(panel.values))[-12:].sum())
+
+    @cached_property
+    def newest_weeks(self) -> dict[str, date | None]:
+        """For each signal, the newest week that at least half of the locations report."""
+        panel, weeks = self.reported, np.array(self.reported.weeks)
+        return {
+            name: max(weeks[np.isnan(panel[name]).mean(axis=1) <= 0.5], default=None) for name in panel.series
+        }
+
+    @property
+    def newest_week(self) -> date | None:
+        return max(filter(None, self.newest_weeks.values()), default=None)
+
+    @property
+    def is_recent(self) -> bool:
+        return (self.newest_week or date.min) >= self.last_week - MAX_WEEKS_LATE * WEEK
+
+    @property
+    def late(self) -> list[str]:
+        """The signals whose newest week is not out. Not ED that has stand-ins, or is absent all year."""
+        return [
+            name
+            for name, week in self.newest_weeks.items()
+            if week != self.last_week and (SIGNALS[name].is_count or (week and not self.stand_in_cells))
+        ]
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything that could change what the snapshot gives. It reads only the catalogue."""
+        evidence = self._evidence
+        dated = {name for name, series in BUILT_IN.items() if series.dated}
+        releases = [
+            release.id
+            for release in evidence.releases
+            if release.published <= self.instant
+            or release.series not in dated
+            or self.protocol == "published"
+        ]
+        early = {r.series for r in evidence.releases if r.published <= self.instant - 2 * WEEK}
+        stand_ins = [self._stand_in(name) for name in SIGNALS if name not in early]
+        rounds = [(day, due) for day, due in evidence.deadlines.items() if day < self.reference_date]
+        return content_key(
+            (self.disease, self.reference_date, self.locations, self.rules.name, self._alterations),
+            (self.protocol, evidence.screening, evidence.chain_ladder, evidence.first_season),
+            (releases, stand_ins, rounds, self.corrections),
+        )
