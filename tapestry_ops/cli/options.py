@@ -37,9 +37,7 @@ Day = Annotated[
 Seeds = Annotated[
     int | None, typer.Option(help="Use only the first N seeds, for a quick trial.", metavar="N")
 ]
-HubName = Annotated[
-    str | None, typer.Option("--hub", help="One hub of the workspace: flusight, covid or rsv.")
-]
+HubName = Annotated[str | None, typer.Option("--hub", help="One hub of the workspace, such as flusight.")]
 EnsembleName = Annotated[
     str, typer.Argument(metavar="ENSEMBLE", help="A name such as system2, or a TOML file.")
 ]

@@ -64,7 +64,7 @@ class Geography:
         )
 
     def with_populations(self, populations: Mapping[str, float]) -> Self:
-        places = (replace(place, population=populations.get(place.code)) for place in self.places)
+        places = (replace(place, population=populations.get(place.code) or None) for place in self.places)
         return replace(self, places=tuple(places))
 
     @cached_property

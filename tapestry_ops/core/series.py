@@ -33,6 +33,8 @@ class Series:
     """Whether its past releases can be had. If not, its history counts as known by `presumed_known`."""
     national: bool = False
     """Whether it is stated for the total alone, which then stands for every place."""
+    is_target: bool = False
+    """Whether a hub asks for forecasts of it."""
 
     @property
     def is_count(self) -> bool:

@@ -24,9 +24,9 @@ class Signal(Series):
 
     def __init__(self, disease: Disease, kind: Kind) -> None:
         if kind == "admissions":
-            super().__init__(f"wk inc {disease} hosp", "count", disease)
+            super().__init__(f"wk inc {disease} hosp", "count", disease, is_target=True)
         else:
-            super().__init__(f"wk inc {disease} prop ed visits", "share", disease)
+            super().__init__(f"wk inc {disease} prop ed visits", "share", disease, is_target=True)
 
     @property
     def kind(self) -> Kind:

@@ -1,16 +1,18 @@
-"""The archive's table of contents. Replacing this one file is what commits an addition."""
+"""The archive's table of contents. Replacing this one file is what commits a change."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import write_text
-from tapestry_ops.data.release import HUB, Quarantined, ReleaseInfo
+from tapestry_ops.data.release import HUB, Instant, Quarantined, ReleaseInfo, Retraction
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 is the same without the fields that have defaults. Its readers would overlook retractions."""
 
 
 @dataclass(frozen=True)
@@ -22,58 +24,66 @@ class Entry:
     file: str
     start: int
     stop: int
+    added: Instant | None = None
+    undated: bool = False
+    origin: str | None = None
 
 
-@dataclass
-class Catalogue:
-    entries: list[Entry] = field(default_factory=list)
-    quarantined: list[Quarantined] = field(default_factory=list)
-    origins: set[str] = field(default_factory=set)
+class _Versioned(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format: int
+
+
+class Catalogue(_Versioned):
+    entries: list[Entry]
+    quarantined: list[Quarantined]
+    origins: set[str]
     """Names of the inputs that have been read in full, which a later fetch can skip."""
+    retractions: list[Retraction] = []
+    """In the order entered. Nothing is ever taken off this record."""
+    tips: dict[str, str] = {}
+    """By hub, a hash of the history of its target data when we last read it."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(format=FORMAT, entries=[], quarantined=[], origins=set())
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            saved = json.loads(path.read_bytes())
-            if saved["format"] != FORMAT:
+            content = path.read_bytes()
+            if (version := _Versioned.model_validate_json(content).format) > FORMAT:
                 raise TapestryError(
-                    f"The archive in {path.parent} has format {saved['format']}, and this version of "
+                    f"The archive in {path.parent} has format {version}, and this version of "
                     f"tapestry-ops reads format {FORMAT}. Upgrade tapestry-ops."
                 )
-            return cls(
-                [
-                    Entry(**row | {"info": ReleaseInfo(**_with_dates(row["info"]))})
-                    for row in saved["entries"]
-                ],
-                [Quarantined(**_with_dates(row)) for row in saved["quarantined"]],
-                set(saved["origins"]),
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            return cls.model_validate_json(content)
+        except (OSError, ValidationError) as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             raise TapestryError(
-                f"The archive's catalogue {path} is missing or damaged ({error}). Restore the archive from a "
+                f"The archive's catalogue {path} is missing or damaged ({cause}). Restore the archive from a "
                 "backup, or move it aside and fetch and import again."
             ) from error
 
     def save(self, path: Path) -> None:
-        saved = {
-            "format": FORMAT,
-            "entries": [vars(entry) | {"info": vars(entry.info)} for entry in self.entries],
-            "quarantined": [asdict(release) for release in self.quarantined],
-            "origins": sorted(self.origins),
-        }
-        write_text(path, json.dumps(saved, default=lambda when: when.isoformat()))
+        self.format = FORMAT
+        write_text(path, self.model_dump_json(exclude_defaults=True))
 
     def in_order(self, series: str | None = None) -> list[Entry]:
         """From the release that yields to every other, to the one that overrules them all."""
         chosen = [entry for entry in self.entries if series in (None, entry.info.series)]
         return sorted(chosen, key=lambda entry: precedence(entry.info))
 
+    def last_words(self) -> dict[str, Retraction]:
+        """The newest line of the record for each release that has one."""
+        return {retraction.release: retraction for retraction in self.retractions}
+
+    def retracted(self) -> dict[str, Retraction]:
+        """The retractions in force, by release."""
+        return {release: last for release, last in self.last_words().items() if not last.undo}
+
 
 def precedence(release: ReleaseInfo) -> tuple[datetime, bool, str]:
     """Later wins, and then the hub's. A stable sort leaves a feed's own ties to the one added last."""
     return release.published, release.source == HUB, release.source
-
-
-def _with_dates(row: dict[str, Any]) -> dict[str, Any]:
-    weeks = {key: date.fromisoformat(row[key]) for key in ("first_week", "last_week") if key in row}
-    return row | weeks | {"published": datetime.fromisoformat(row["published"])}

@@ -1,79 +1,40 @@
 """What was known at any instant."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
+from tapestry_ops.core.locations import STATES_AND_US
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.data.catalogue import precedence
-from tapestry_ops.data.cells import EPOCH, LOCATION_INDEX, Cells
+from tapestry_ops.core.series import Series
+from tapestry_ops.data.catalogue import Catalogue, precedence
+from tapestry_ops.data.cells import CellStore
 from tapestry_ops.data.release import ReleaseInfo
+from tapestry_ops.data.revisions import Revisions
 
 _MENDED_WITHIN = timedelta(days=14)
-
-
-class Revisions:
-    """One series, as the changes that each release made.
-
-    Releases mostly repeat one another, so the changes are a few percent of their rows. They are sorted by
-    cell and then by release, which makes the state at any instant one binary search per cell.
-    """
-
-    def __init__(self, releases: Sequence[ReleaseInfo], contents: Iterable[Cells]) -> None:
-        self.releases = list(releases)
-        self.first_week = min((release.first_week for release in releases), default=EPOCH)
-        self.last_week = max((release.last_week for release in releases), default=EPOCH)
-        self.locations_stated: list[frozenset[int]] = []
-        self._times = [release.published for release in releases]
-        size = ((self.last_week - self.first_week).days // 7 + 1) * len(LOCATIONS)
-        values, coverage = np.full(size, np.nan), np.full(size, np.nan)
-        # The first change belongs to no cell, and is what a search finds when nothing was known.
-        changes = [(np.array([-1]), np.array([np.nan]), np.array([np.nan]))]
-        for position, cells in enumerate(contents):
-            weeks = (cells.days - (self.first_week - EPOCH).days) // 7
-            at = weeks.astype(np.int64) * len(LOCATIONS) + cells.locations
-            changed = cells.values != values[at]
-            changed |= ~np.isnan(cells.coverage) & (cells.coverage != coverage[at])
-            at, new = at[changed], cells[changed]
-            values[at], coverage[at] = new.values, new.coverage
-            changes.append((at * len(releases) + position, new.values, new.coverage))
-            self.locations_stated.append(frozenset(np.flatnonzero(np.bincount(cells.locations)).tolist()))
-        keys, *layers = (np.concatenate(parts) for parts in zip(*changes, strict=True))
-        order = np.argsort(keys)
-        self._keys = keys[order]
-        self._values, self._coverage = (layer[order] for layer in layers)
-
-    def known_by(self, instant: datetime | None) -> int:
-        """How many of the releases had been published."""
-        return len(self._times) if instant is None else bisect_right(self._times, instant)
-
-    def as_of(
-        self,
-        instant: datetime | None,
-        first_week: date,
-        last_week: date,
-        locations: Sequence[str],
-        coverage: bool = False,
-    ) -> Floats:
-        """The values, or their coverage, as `[week, location]`."""
-        weeks = np.arange((last_week - first_week).days // 7 + 1) + (first_week - self.first_week).days // 7
-        columns = np.array([LOCATION_INDEX[code] for code in locations], dtype=np.int64)
-        starts = (weeks[:, None] * len(LOCATIONS) + columns) * len(self.releases)
-        found = np.maximum(np.searchsorted(self._keys, starts + self.known_by(instant)) - 1, 0)
-        found[self._keys[found] < starts] = 0
-        return (self._coverage if coverage else self._values)[found]
+_ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 
 class History:
     """The releases of some series, in memory. `instant=None` means after the newest release."""
 
-    def __init__(self, revisions: Mapping[str, Revisions]) -> None:
-        self._revisions = dict(revisions)
-        self.series = tuple(revisions)
+    def __init__(self, series: Sequence[Series], catalogue: Catalogue, folder: Path) -> None:
+        self._series, self._folder = {each.name: each for each in series}, folder
+        self.series = tuple(self._series)
+        self._entries = {name: catalogue.in_order(name) for name in self.series}
+        ends = {release: each.since or _ALWAYS for release, each in catalogue.retracted().items()}
+        self._ends = {
+            name: sorted((ends[entry.info.id], entry.info.id) for entry in entries if entry.info.id in ends)
+            for name, entries in self._entries.items()
+        }
+        self._loaded: dict[tuple[str, int], Revisions] = {}
+        for name in self.series:
+            self._revisions(name, None)
 
     def as_of(
         self,
@@ -82,7 +43,10 @@ class History:
         last_week: date,
         locations: Sequence[str] = STATES_AND_US,
     ) -> Panel:
-        """Each cell from the latest release that stated it by `instant`, that instant included."""
+        """Each cell from the latest release that stated it by `instant`, that instant included.
+
+        Values that came with no release date count from `Series.presumed_known`, if that is earlier.
+        """
         return self._panel(instant, first_week, last_week, locations, coverage=False)
 
     def coverage_as_of(
@@ -97,9 +61,14 @@ class History:
 
     def releases(self, series: str | None = None, until: datetime | None = None) -> list[ReleaseInfo]:
         """The releases published by `until`, in order."""
-        chosen = [held for name, held in self._revisions.items() if series in (None, name)]
+        chosen = [self._revisions(name, until) for name in self.series if series in (None, name)]
         known = [release for held in chosen for release in held.releases[: held.known_by(until)]]
         return sorted(known, key=precedence)
+
+    def locations(self) -> tuple[str, ...]:
+        """Every place for which a release in use states one of the series, in order of code."""
+        held = [self._revisions(name, None) for name in self.series]
+        return tuple(sorted({one.codes[at] for one in held for at in set().union(*one.locations_stated)}))
 
     def first_complete(self, series: str) -> ReleaseInfo | None:
         """The oldest release to which the next fortnight added no location and no earlier week.
@@ -107,9 +76,9 @@ class History:
         A feed's first release is apt to lack something that is mended within days. Looking no further ahead
         keeps the answer the same when a state joins the feed a year on.
         """
-        held = self._revisions.get(series)
-        if held is None:
+        if series not in self.series:
             return None
+        held = self._revisions(series, None)
         for position, release in enumerate(held.releases):
             if all(
                 held.locations_stated[later] <= held.locations_stated[position]
@@ -125,6 +94,20 @@ class History:
         if first.weekday() != 5:
             raise ValueError(f"A week is named by its Saturday, which {first} is not.")
         values = np.empty((max((last - first).days // 7 + 1, 0), len(locations), len(self.series)))
-        for column, held in enumerate(self._revisions.values()):
-            values[..., column] = held.as_of(instant, first, last, locations, coverage)
+        for column, name in enumerate(self.series):
+            values[..., column] = self._revisions(name, instant).as_of(
+                instant, first, last, locations, coverage
+            )
         return Panel(first, tuple(locations), self.series, values)
+
+    def _revisions(self, name: str, instant: datetime | None) -> Revisions:
+        """The series without the releases that had been taken back by `instant`."""
+        ends = self._ends[name]
+        passed = len(ends) if instant is None else bisect_right(ends, instant, key=itemgetter(0))
+        if (name, passed) not in self._loaded:
+            gone, store = {release for _, release in ends[:passed]}, CellStore(self._folder)
+            entries = [entry for entry in self._entries[name] if entry.info.id not in gone]
+            self._loaded[name, passed] = Revisions(
+                self._series[name], entries, list(map(store.read, entries))
+            )
+        return self._loaded[name, passed]

@@ -1,81 +1,72 @@
-"""The releases in a hub's own repository."""
+"""Keeping the archive in step with a hub's own repository."""
 
+import hashlib
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
-import pandas as pd
-import pyarrow as pa
-from pyarrow import csv
-
-from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.locations import location_code
-from tapestry_ops.core.signals import SIGNALS, Disease, Signal, signals_of
+from tapestry_ops.core.signals import signals_of
+from tapestry_ops.core.weeks import EASTERN
 from tapestry_ops.data.archive import Archive
-from tapestry_ops.data.imports import read_parquet, split_releases
-from tapestry_ops.data.release import HUB, AddReport, Quarantined, Release, ReleaseInfo
+from tapestry_ops.data.catalogue import Entry
+from tapestry_ops.data.hub_files import has_as_of, read_version, target_versions
+from tapestry_ops.data.hub_withdrawals import ended_in_history, ended_in_table, follow_hub, origin
+from tapestry_ops.data.release import HUB, AddReport, Quarantined, ReleaseInfo
 from tapestry_ops.hub.git import Version
-from tapestry_ops.hub.repository import FLU_ADMISSIONS, FLU_ED, TIME_SERIES, HubRepository
+from tapestry_ops.hub.repository import HubRepository
 
 log = logging.getLogger(__name__)
 
-_FLU_FILES = {FLU_ADMISSIONS: Signal("flu", "admissions").name, FLU_ED: Signal("flu", "ed").name}
 
+def fetch_hub(repository: HubRepository, archive: Archive, name: str = HUB) -> AddReport:
+    """Archive the releases in our copy of the hub, and retract those that it has taken back.
 
-def fetch_hub(repository: HubRepository, archive: Archive) -> AddReport:
-    """Archive the releases in our copy of the hub. Call `repository.update()` first to get its newest.
-
-    FluSight overwrites two files, so each commit is a release. Its own table by `as_of` is never used, since
-    that once gave dates up to six days too early. The COVID and RSV hubs' table is sound.
+    Call `repository.update()` first to get its newest. `name` tells apart the hubs of one archive.
     """
-    is_flu = repository.disease == "flu"
-    versions = repository.versions(*_FLU_FILES) if is_flu else repository.versions(TIME_SERIES)[-1:]
-    versions = [version for version in versions if version.blob]
-    if not versions:
-        wanted = FLU_ADMISSIONS if is_flu else TIME_SERIES
-        raise TapestryError(f"The hub has no {wanted}. Use the data.cdc.gov feeds, or import releases.")
-    done = archive.origins()
-    new = [version for version in versions if _origin(version) not in done]
-    held = _count_held(archive, repository.disease)
-    if not new:
+    versions, catalogue, series = target_versions(repository), archive.catalogue(), _series_names(repository)
+    seen: list[ReleaseInfo | Quarantined] = [
+        *(entry.info for entry in catalogue.entries),
+        *catalogue.quarantined,
+    ]
+    held = sum(release.source == HUB and release.series in series for release in seen)
+    tip = hashlib.sha256(repr(list(map(origin, versions))).encode()).hexdigest()[:16]
+    if catalogue.tips.get(name) == tip:
         return AddReport(already_held=held)
-    log.info("Reading %d new version(s) of the hub's target data", len(new))
-    releases = []
-    for version, content in zip(new, repository.contents([str(each.blob) for each in new]), strict=True):
-        releases += [_read_commit(version, content)] if is_flu else _read_time_series(version, content)
-    return replace(archive.add(releases, map(_origin, new)), already_held=held)
+
+    def add(chosen: Sequence[Version]) -> AddReport:
+        contents = repository.contents([str(version.blob) for version in chosen])
+        releases = [
+            replace(release, origin=f"{name} {origin(version)}")
+            for version, content in zip(chosen, contents, strict=True)
+            for release in read_version(repository, version, content)
+        ]
+        return archive.add(releases, map(origin, chosen), repository.profile.series)
+
+    log.info("Reading the hub's target data")
+    new, newest = [version for version in versions if origin(version) not in catalogue.origins], versions[-1]
+    if has_as_of(repository, newest):
+        # The newest version holds every release. Others of its day tell when each of that day's came.
+        day = newest.time.astimezone(EASTERN).date()
+        report = add([each for each in new if each != newest and each.time.astimezone(EASTERN).date() == day])
+        current = add([newest])
+        report, ending = report + current, ended_in_table(current.ids, archive.quarantined())
+    else:
+        report, ending = add(new), ended_in_history(versions)
+    with archive.changing() as catalogue:
+        ours = [entry for entry in catalogue.in_order() if _is_from(entry, name, series)]
+        report.retractions += follow_hub(catalogue, ours, ending)
+        catalogue.tips[name] = tip
+    return replace(report, already_held=held)
 
 
-def _origin(version: Version) -> str:
-    """Unlike a commit's hash, this survives a rewritten history."""
-    return f"{version.blob} {version.time:%Y-%m-%dT%H:%M:%SZ}"
+def _series_names(repository: HubRepository) -> set[str]:
+    """A hub may publish ED data before it asks for forecasts of them."""
+    asked = set(repository.profile.series)
+    signals = set(signals_of(repository.disease) if repository.disease else ())
+    return {series.name for series in (asked | signals if asked & signals else asked)}
 
 
-def _count_held(archive: Archive, disease: Disease) -> int:
-    series = [signal.name for signal in signals_of(disease)]
-    seen: list[ReleaseInfo | Quarantined] = [*archive.releases(), *archive.quarantined()]
-    return sum(release.source == HUB and release.series in series for release in seen)
-
-
-def _read_commit(version: Version, content: bytes) -> Release:
-    try:
-        table, problem = _read_csv(content), None
-    except (ValueError, KeyError) as error:
-        table = pd.DataFrame(columns=["week", "location", "value"])
-        problem = f"the file is not a table of date, location and value ({str(error).splitlines()[0][:120]})"
-    return Release(_FLU_FILES[version.path], HUB, version.time, version.commit[:12], table, problem)
-
-
-def _read_csv(content: bytes) -> pd.DataFrame:
-    types = {"date": pa.date32(), "location": pa.dictionary(pa.int32(), pa.string()), "value": pa.float64()}
-    options = csv.ConvertOptions(column_types=types, include_columns=list(types))
-    rows = csv.read_csv(pa.BufferReader(content), csv.ReadOptions(use_threads=False), convert_options=options)
-    table: pd.DataFrame = rows.to_pandas(date_as_object=False, use_threads=False)
-    return table.rename(columns={"date": "week"}).assign(location=table["location"].map(location_code))
-
-
-def _read_time_series(version: Version, content: bytes) -> list[Release]:
-    """A target or a location that the hub adds must not keep us from reading those that we know."""
-    table = read_parquet(content, f"The hub's {TIME_SERIES}")
-    table = table[table["target"].isin(SIGNALS)]
-    table["location"] = table["location"].map(lambda text: location_code(text) or "")
-    return split_releases(table, HUB, version.commit[:12]) if len(table) else []
+def _is_from(entry: Entry, hub: str, series: set[str]) -> bool:
+    if entry.origin:
+        return entry.origin.startswith(f"{hub} ")
+    return entry.info.source == HUB and entry.info.series in series

@@ -1,23 +1,24 @@
 """Files of many releases, with a row for each `as_of`, `target`, `target_end_date` and `location`."""
 
 import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.signals import SIGNALS
-from tapestry_ops.core.weeks import deadline_on
-from tapestry_ops.data import tables
-from tapestry_ops.data.release import HUB, IMPORT, SERIES, Release
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.locations import LOCATIONS, UNITED_STATES
+from tapestry_ops.core.series import Series
+from tapestry_ops.core.signals import BUILT_IN
+from tapestry_ops.core.weeks import EASTERN, deadline_on
+from tapestry_ops.data import spellings, tables
+from tapestry_ops.data.import_files import read_rows
+from tapestry_ops.data.release import IMPORT, Release
 
-COLUMNS = ("as_of", "target", "target_end_date", "location", "observation")
-MAX_ROWS = 50_000_000
-_ED_SERIES = [name for name, signal in SIGNALS.items() if not signal.is_count]
+_BUILT_IN = dict.fromkeys(BUILT_IN.values(), UNITED_STATES)
+_LONGEST_CODE = 100
 _NOT_FORECAST = re.compile(
     r"(hhs ?)?region ?\d+|as|gu|mp|vi|60|66|69|78|american samoa|guam|northern mariana islands"
     r"|(u\.?s\.? )?virgin islands",
@@ -25,97 +26,102 @@ _NOT_FORECAST = re.compile(
 )
 
 
-def read_releases(path: Path) -> list[Release]:
-    """The releases in a CSV or Parquet file. Each counts as published at 23:00 Eastern on its `as_of` day."""
-    if path.suffix.lower() in (".parquet", ".pq"):
-        table = read_parquet(tables.read_bytes(path), str(path))
-    else:
-        table = tables.read_table(path, COLUMNS)
-    if table.empty:
-        raise TapestryError(f"{path} has a header but no rows. Export it again with its data.")
-    return split_releases(table, IMPORT, path.name)
+def read_releases(path: Path, places: Mapping[Series, Geography | None] = _BUILT_IN) -> list[Release]:
+    """The releases in a CSV or Parquet file: one for each series and `as_of` day.
 
-
-def read_parquet(content: bytes, name: str) -> pd.DataFrame:
-    """Like `read_table`, indexed by row number. Observations stay numbers if that is what they are."""
-    try:
-        file = pq.ParquetFile(pa.BufferReader(content))
-        if file.metadata.num_rows > MAX_ROWS:
-            raise TapestryError(f"{name} is over the limit of {MAX_ROWS:,} rows. Split it by as_of.")
-        stored = {tables.column_name(column): column for column in file.schema_arrow.names}
-        stored = {"target_end_date": stored.get("date", "")} | stored
-        if lacking := [column for column in COLUMNS if not stored.get(column)]:
-            raise TapestryError(f"{name} has no column named {lacking[0]}. It needs {', '.join(COLUMNS)}.")
-        file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=[stored[each] for each in COLUMNS])
-        columns = {column: _column(file.read([stored[column]])[0], column) for column in COLUMNS}
-    except (pa.ArrowException, OSError) as error:
-        raise TapestryError(f"{name} is not a readable Parquet file ({error}). Export it again.") from None
-    table = pd.DataFrame(columns, pd.RangeIndex(1, file.metadata.num_rows + 1), copy=False)
-    table.attrs = {"place": f"{name}, row"}
-    return table
-
-
-def split_releases(table: pd.DataFrame, source: str, label: str) -> list[Release]:
-    """One release for each series and `as_of` day.
-
-    A user can mend a row without a week, and is asked to. In a hub's file it spoils only its own release.
+    Each counts as published at 23:00 Eastern on its day, or now if that is earlier. `places` has the series
+    that the file may state, each with its geography, or with None if any place will do.
     """
-    series = _series(table["target"])
-    rows = pd.DataFrame(
-        {
-            "week": tables.parse_dates(table["target_end_date"], blank_ok=source == HUB),
-            "location": _locations(table["location"]),
-            "value": _values(table["observation"], series),
-        },
-        copy=False,
-    )
-    days, as_of = tables.parse_dates(table["as_of"]).factorize()
-    groups = days * len(SERIES) + series.cat.codes.to_numpy()
-    order = np.argsort(groups, kind="stable")
-    releases = []
-    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        day, name = divmod(groups[members[0]], len(SERIES))
-        published = deadline_on(as_of[day].date())
-        releases.append(
-            Release(SERIES[name], source, published, label, rows.take(members).reset_index(drop=True))
+    table, now, releases = read_rows(path), datetime.now(UTC), []
+    table["week"] = tables.parse_dates(table["target_end_date"])
+    table["day"] = _days(table["as_of"], now)
+    observations = table["observation"]
+    is_number = pd.api.types.is_float_dtype(observations)
+    table["value"] = observations if is_number else tables.parse_numbers(observations)
+    known = list(places)
+    for position, rows in table.groupby(_series(table["target"], known)):
+        series = known[int(str(position))]
+        stated = pd.DataFrame(
+            {
+                "week": rows["week"],
+                "location": _locations(rows["location"], places[series]),
+                "value": rows["value"] if is_number else _values(rows, series),
+            }
         )
+        if _is_undated(rows, series):
+            releases.append(Release(series.name, IMPORT, now, path.name, stated, undated=True))
+        for day, part in stated.groupby(rows["day"]):
+            published = deadline_on(pd.Timestamp(str(day)).date())
+            releases.append(
+                Release(series.name, IMPORT, published, path.name, part, seen=min(now, published))
+            )
     return sorted(releases, key=lambda release: (release.published, release.series))
 
 
-def _column(column: pa.ChunkedArray, name: str) -> "pd.Categorical[str] | Floats":
-    if name == "observation" and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
-        return np.asarray(column.cast(pa.float64()).to_numpy())
-    encoded = column.dictionary_encode().combine_chunks()
-    texts = pd.Index([*(str(value).strip() for value in encoded.dictionary.to_pylist()), ""])
-    return pd.Categorical(texts).take(encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy())
+def _days(column: "pd.Series[str]", now: datetime) -> "pd.Series[pd.Timestamp]":
+    days, today = tables.parse_dates(column, blank_ok=True), now.astimezone(EASTERN).date()
+    if len(ahead := column[days > pd.Timestamp(today)]):
+        problem = (
+            f"lies in the future: today is {today} in Eastern time. Give the day that the data came out."
+        )
+        tables.refuse(ahead, ahead.iloc[0], problem)
+    return days
 
 
-def _series(targets: "pd.Series[str]") -> "pd.Series[str]":
+def _is_undated(rows: pd.DataFrame, series: Series) -> bool:
+    blank = rows["as_of"][rows["day"].isna()]
+    if len(blank) and (len(blank) < len(rows) or series.is_target):
+        problem = f"is not a date. Give every row of {series.name} an as_of: the day that the data came out."
+        tables.refuse(blank, blank.iloc[0], problem)
+    return len(blank) > 0
+
+
+def _series(targets: "pd.Series[str]", known: list[Series]) -> "pd.Series[int]":
+    """Each row's position among the `known`."""
     codes, texts = targets.factorize()
-    names = [" ".join(text.casefold().split()) for text in texts]
-    for text, name in zip(texts, names, strict=True):
-        if name not in SERIES:
-            tables.refuse(targets, text, f"is not a known series. Use one of: {', '.join(SERIES)}.")
-    return pd.Series(pd.Categorical(names, SERIES).take(codes), targets.index)
+    positions = {_plain(series.name): position for position, series in enumerate(known)}
+    for text in texts:
+        if _plain(text) not in positions:
+            names = ", ".join(series.name for series in known)
+            advice = f"Declare yours as [series.NAME] in tapestry.toml, or use one of: {names}."
+            tables.refuse(targets, text, f"is not a known series. {advice}")
+    return pd.Series(np.array([positions[_plain(text)] for text in texts])[codes], targets.index)
 
 
-def _locations(column: "pd.Series[str]") -> "pd.Series[str]":
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _locations(column: "pd.Series[str]", geography: Geography | None) -> "pd.Series[str]":
     """Regions and territories that no hub forecasts become missing, which the archive drops and counts."""
     codes, _ = column.factorize()
     firsts = column[~pd.Series(codes, column.index).duplicated()].astype(str)
-    known = firsts.mask(firsts.str.fullmatch(_NOT_FORECAST), "")
-    return pd.Series(pd.Categorical(tables.parse_locations(known, blank_ok=True)).take(codes), column.index)
+    if geography and geography.codes == LOCATIONS:
+        found = tables.parse_locations(
+            firsts.mask(firsts.str.fullmatch(_NOT_FORECAST), ""), blank_ok=True
+        ).tolist()
+    else:
+        found = [_place(firsts, text, geography) for text in firsts]
+    return pd.Series(pd.Categorical(found).take(codes), column.index)
 
 
-def _values(column: "pd.Series[str]", series: "pd.Series[str]") -> "pd.Series[float]":
-    if pd.api.types.is_float_dtype(column):
-        return column.astype(float)
-    values = tables.parse_numbers(column)
-    counts = series.isin(set(SIGNALS) - set(_ED_SERIES))
+def _place(column: "pd.Series[str]", text: str, geography: Geography | None) -> str:
+    if geography is None:
+        if spellings.is_blank(text) or len(text) > _LONGEST_CODE:
+            tables.refuse(column, text, f"is not a place. Give a name of up to {_LONGEST_CODE} characters.")
+        return " ".join(text.split())
+    advice = f"Write a code or a name from the hub's locations.csv, like {geography.codes[0]}."
+    return geography.find(text) or tables.refuse(column, text, f"is not a location. {advice}")
+
+
+def _values(rows: pd.DataFrame, series: Series) -> "pd.Series[float]":
+    """The numbers, where 1.5% has been read as 0.015."""
+    column, values = rows["observation"], rows["value"]
+    in_percent = column.str.endswith("%")
     for wrong, problem in (
-        (column.str.endswith("%") & ~series.isin(_ED_SERIES), "is a percentage. Write a plain number."),
-        (counts & (values % 1 > 0), "is not a whole number of admissions. Remove any thousands separator."),
+        (in_percent & (series.measure not in ("share", "percent")), "is a percentage. Write a plain number."),
+        ((values % 1 > 0) & series.is_count, "is not a whole number. Remove any thousands separator."),
     ):
         if wrong.any():
             tables.refuse(column[wrong], column[wrong].iloc[0], problem)
-    return values
+    return values.mask(in_percent & (series.measure == "percent"), (values * 100).round(10))

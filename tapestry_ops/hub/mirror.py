@@ -13,6 +13,7 @@ from tapestry_ops.hub.git import Git, GitError
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 _PATTERNS = ".git/info/sparse-checkout"
+_VITAL = (".git/config", ".git/index", _PATTERNS)
 _LOCK_SECONDS = 900
 _POLL_SECONDS = 0.1
 
@@ -28,9 +29,21 @@ class Mirror:
         self._checked_out = checked_out
         self._with_history = with_history
 
+    def is_whole(self) -> bool:
+        """Whether the copy exists and has lost no files, as it may when a cache is cleaned."""
+        if not all((self._git.folder / path).is_file() for path in _VITAL):
+            return False
+        # Naming the folder keeps git from turning to a repository that lies around ours.
+        git, ours = replace(self._git, protocols="none"), "--git-dir=.git"
+        try:
+            git.run(ours, "ls-tree", "HEAD")
+            return not git.run(ours, "ls-files", "--deleted")
+        except GitError:
+            return False
+
     def update(self) -> None:
         with self._locked() as git:
-            if git.folder.exists():
+            if self.is_whole():
                 git.run("remote", "set-url", "--", "origin", self._source)
                 git.run(*_FETCH, "origin", "HEAD")
                 self._check_out(git, "FETCH_HEAD")
@@ -57,6 +70,7 @@ class Mirror:
         draft.run("config", "core.sparseCheckout", "true")
         draft.run("config", "core.sparseCheckoutCone", "false")
         self._check_out(draft, "HEAD")
+        shutil.rmtree(self._git.folder, ignore_errors=True)
         draft.folder.rename(self._git.folder)
 
     def _check_out(self, git: Git, tip: str) -> None:

@@ -13,21 +13,24 @@ from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import atomic_path
-from tapestry_ops.core.signals import SIGNALS, Disease
+from tapestry_ops.core.series import Disease
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.git import Git, GitError, Version, is_address, is_remote
 from tapestry_ops.hub.mirror import Mirror
+from tapestry_ops.hub.populations import LOCATIONS_FILE
+from tapestry_ops.hub.profile import Profile, read_profile
 
 log = logging.getLogger(__name__)
 
 TASKS = "hub-config/tasks.json"
-LOCATIONS_FILE = "auxiliary-data/locations.csv"
 FLU_ADMISSIONS = "target-data/target-hospital-admissions.csv"
 FLU_ED = "target-data/target-ed-visits-prop.csv"
 TIME_SERIES = "target-data/time-series.parquet"
+TIME_SERIES_FILES = (TIME_SERIES, "target-data/time-series.csv")
+LATEST_DATA = "target-data/latest-data.csv"
 
 _RULES = ("hub-config/", LOCATIONS_FILE)
-_WITH_HISTORY = (*_RULES, FLU_ADMISSIONS, FLU_ED)
+_WITH_HISTORY = (*_RULES, FLU_ADMISSIONS, FLU_ED, LATEST_DATA)
 _CHECKED_OUT = (*_WITH_HISTORY, TIME_SERIES, "model-metadata/")
 
 
@@ -54,7 +57,7 @@ class HubRepository:
     def update(self) -> None:
         """Clone or pull, unless the hub is a local clone, or is remote and we are offline."""
         self._checked = False
-        vars(self).pop("disease", None)
+        vars(self).pop("profile", None)
         if self._mirror and not (self.offline and self._is_remote):
             log.info("Updating the hub from %s", self._shown)
             with self._explained("update", "Check its address, the network and the disk, and try again."):
@@ -63,23 +66,19 @@ class HubRepository:
 
     @property
     def path(self) -> Path:
-        """The work tree, which is cloned on first use."""
-        if self._mirror and not self._checked and not self._git.folder.exists():
+        """The work tree, which is cloned on first use, and again if our copy has lost files."""
+        if self._mirror and not self._checked and not self._mirror.is_whole():
             self.update()
         self._check()
         return self._git.folder
 
     @cached_property
-    def disease(self) -> Disease:
-        config = HubConfig.load(self.path)
-        targets = {target for round_ in config.rounds for target in round_.allowed("target")}
-        diseases = {SIGNALS[target].disease for target in targets if target in SIGNALS}
-        if len(diseases) != 1:
-            raise TapestryError(
-                f"The hub at {self._shown} does not ask for the weekly admissions or ED visits of one "
-                "disease. Name the FluSight, COVID or RSV hub."
-            )
-        return diseases.pop()
+    def profile(self) -> Profile:
+        return read_profile(self.path)
+
+    @property
+    def disease(self) -> Disease | None:
+        return self.profile.disease
 
     def tip(self) -> tuple[str, datetime]:
         """The newest commit and its time."""
@@ -146,7 +145,9 @@ class HubRepository:
         name = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
         folder = self.cache / "snapshots" / name
         if folder.exists():
-            return folder
+            if all((folder / path).is_file() for path in files):
+                return folder
+            shutil.rmtree(folder, ignore_errors=True)
         draft = folder.with_name(f".{uuid.uuid4().hex}.tmp")
         with self._explained("keep a copy of the rules of", "Check the disk's free space and permissions."):
             try:
@@ -165,7 +166,7 @@ class HubRepository:
         if self._checked:
             return
         folder = self._git.folder
-        if self._mirror and not folder.exists():
+        if self._mirror and self.offline and self._is_remote and not self._mirror.is_whole():
             raise TapestryError(
                 f"There is no copy of {self._shown} here yet, and TAPESTRY_OFFLINE is set. "
                 "Run `tapestry-ops fetch` once without it, or name a local clone of the hub."

@@ -62,7 +62,7 @@ class Rounds:
                 found = extension(reference_date, history, tip_counts=opens <= last_seen + WEEK)
                 if found and (found.is_own or now > usual_deadline(reference_date)):
                     last = found.day
-                last = _PRESUMED.get((self.repository.disease, reference_date), last)
+                last = _PRESUMED.get((self.repository.disease or "", reference_date), last)
             rounds.append(self._round(reference_date, opens, usual, last))
         return rounds
 

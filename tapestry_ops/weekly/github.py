@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.hub.git import is_remote
-from tapestry_ops.workspace.create import PUBLIC_HUBS
+from tapestry_ops.workspace.known_hubs import KNOWN_HUBS
 from tapestry_ops.workspace.workspace import Hub
 
 HUB_BRANCH = "tapestry-hub"
@@ -42,8 +42,13 @@ class PullRequest:
     @property
     def _upstream(self) -> str:
         source = self.hub.settings.source
-        public = {str(name): address for name, address in PUBLIC_HUBS.items()}
-        return _repository(source if is_remote(source) else public[self.hub.name])
+        if is_remote(source):
+            return _repository(source)
+        if self.hub.name not in KNOWN_HUBS:
+            raise TapestryError(
+                f"A pull request needs the hub's address. Give it as hubs.{self.hub.name}.source."
+            )
+        return _repository(KNOWN_HUBS[self.hub.name].address)
 
     @property
     def _head(self) -> str:

@@ -35,8 +35,7 @@ class Outcome:
     def __str__(self) -> str:
         news = self.archived if self.archived.added or self.archived.quarantined else "nothing new"
         summary = f"failed. {self.error}" if self.error else news
-        quarantined = (f"  quarantined: {release}" for release in self.archived.quarantined)
-        return "\n".join([f"{self.source}: {summary}", *quarantined])
+        return "\n".join([f"{self.source}: {summary}", *self.archived.details])
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def fetch(workspace: Workspace, hubs: Sequence[Hub | str] | None = None) -> Fetc
     unserved = [
         hub.name
         for hub, outcome in zip(chosen, from_hubs, strict=True)
-        if outcome.error and not (hub.disease in fed and is_remote(hub.settings.source))
+        if outcome.error and not (hub.is_cdc and hub.disease in fed and is_remote(hub.settings.source))
     ]
     return FetchReport(from_hubs + from_feeds, unserved)
 
@@ -93,12 +92,8 @@ def _fetch_hub(workspace: Workspace, hub: Hub) -> Outcome:
     logger.info("Fetching %s", hub.name)
     try:
         hub.repository.update()
-        archived = fetch_hub(hub.repository, workspace.archive)
-        if hub.repository.disease != hub.disease:
-            raise TapestryError(
-                f"Its source is a hub for {hub.repository.disease}, not for {hub.disease}. "
-                f"Correct hubs.{hub.name}.source in {FILE_NAME}."
-            )
+        _check_source(hub)
+        archived = fetch_hub(hub.repository, workspace.archive, hub.name)
     except TapestryError as error:
         return Outcome(hub.name, error=str(error))
     for path in write_templates(workspace, hub):
@@ -106,10 +101,19 @@ def _fetch_hub(workspace: Workspace, hub: Hub) -> Outcome:
     return Outcome(hub.name, archived)
 
 
+def _check_source(hub: Hub) -> None:
+    disease, advice = hub.repository.disease, f"Correct hubs.{hub.name}.source in {FILE_NAME}"
+    if disease not in (None, hub.disease):
+        raise TapestryError(f"Its source is a hub for {disease}, not for {hub.disease}. {advice}.")
+    if hub.is_cdc and not any(series.name in SIGNALS for series in hub.series):
+        asked = ", ".join(series.name for series in hub.series)
+        raise TapestryError(f"Its source is a hub for {asked}. {advice}, or give that hub another name.")
+
+
 def _poll_live_feeds(workspace: Workspace, hubs: Sequence[Hub]) -> list[_Poll]:
     if workspace.settings.offline:
         return []
-    feeds, diseases = workspace.settings.feeds, [hub.disease for hub in hubs]
+    feeds, diseases = workspace.settings.feeds, list(dict.fromkeys(hub.disease for hub in hubs))
     polls = [
         _poll_cdc(
             workspace, feed, tuple(Signal(disease, kind).name for disease in diseases), feeds.limit_seconds

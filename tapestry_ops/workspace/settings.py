@@ -1,6 +1,8 @@
 """What tapestry.toml can say. `settings_file.py` reads it."""
 
 import os
+import re
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -19,14 +21,13 @@ from pydantic import (
     model_validator,
 )
 
-from tapestry_ops.core.signals import COVARIATES, Covariate, Disease, Kind
+from tapestry_ops.core.series import Measure, Series
+from tapestry_ops.core.signals import BUILT_IN, COVARIATES, Covariate, Disease, Kind
 from tapestry_ops.core.weeks import saturday_of
 from tapestry_ops.hub.deadlines import Closing
+from tapestry_ops.workspace.known_hubs import KNOWN_HUBS
 
 FORMAT = 1
-
-HubName = Literal["flusight", "covid", "rsv"]
-HUB_DISEASES: dict[HubName, Disease] = {"flusight": "flu", "covid": "covid", "rsv": "rsv"}
 
 Output = Literal["admissions", "ed", "horizon-minus-one", "samples", "rate-change", "peak-size", "peak-week"]
 OUTPUTS: tuple[Output, ...] = get_args(Output)
@@ -43,6 +44,13 @@ def check_abbreviation(name: str) -> str:
             f"{name!r} is not a name that the hubs accept. "
             f"Use 1 to {_LONGEST_ABBREVIATION} letters, digits or underscores"
         )
+    return name
+
+
+def _check_hub_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+        hint = f" (Did you mean {name.lower()}?)" if name.lower() in KNOWN_HUBS else ""
+        raise ValueError(f"A hub's name has only lower-case letters, digits, hyphens and underscores{hint}")
     return name
 
 
@@ -67,6 +75,7 @@ def _cores() -> int:
 Abbreviation = Annotated[str, AfterValidator(check_abbreviation)]
 Address = Annotated[str, AfterValidator(_check_address)]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
+HubName = Annotated[str, AfterValidator(_check_hub_name)]
 ReferenceDate = Annotated[date, AfterValidator(saturday_of)]
 """Any day of the round's week may be written."""
 Extension = Annotated[
@@ -99,6 +108,8 @@ class ModelSettings(_Table):
 class HubSettings(_Table):
     source: str = Field(min_length=1)
     """A git address or a local clone."""
+    disease: Disease | None = None
+    """Needed for a hub that is not one of the known ones."""
     fork: str | None = None
     deadline: str | None = None
     """When every round closes, like "Wednesday 20:00", whatever the hub's configuration says."""
@@ -141,6 +152,21 @@ class HubSettings(_Table):
                         f"{last_day}. Give a day up to {_LONGEST_EXTENSION.days} days later"
                     )
         return extensions
+
+
+class SeriesSettings(_Table):
+    """A weekly series of the team's own, which `import` may then add."""
+
+    measure: Measure = "level"
+    places: str | None = None
+    """The hub whose places it is stated for, or "any" to take them as written. By default, the first hub."""
+    national: bool = False
+    lag_days: int | None = Field(default=None, ge=0, le=365)
+    """For values with no `as_of`: a promise that each was out, unchanged, this long after its Saturday."""
+
+    def named(self, name: str) -> Series:
+        series = Series(name, self.measure, national=self.national)
+        return series if self.lag_days is None else replace(series, lag_days=self.lag_days, revised=False)
 
 
 class FeedSettings(_Table):
@@ -191,6 +217,28 @@ class Settings(_Table):
     slurm: SlurmSettings | None = None
     feeds: FeedSettings = FeedSettings()
     hubs: dict[HubName, HubSettings] = Field(min_length=1)
+    series: dict[Annotated[str, Field(min_length=1, max_length=80)], SeriesSettings] = {}
+
+    @model_validator(mode="after")
+    def _hubs_have_a_disease(self) -> Self:
+        for name, hub in self.hubs.items():
+            if name not in KNOWN_HUBS and not hub.disease:
+                raise ValueError(
+                    f"hubs.{name}: This is none of {', '.join(KNOWN_HUBS)}. Correct the name, or for another "
+                    'hub add disease = "flu", "covid" or "rsv"'
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _series_are_new_and_placed(self) -> Self:
+        taken = set(BUILT_IN)
+        for name, series in self.series.items():
+            if name.casefold() in taken:
+                raise ValueError(f"series.{name}: There is already a series of that name. Choose another")
+            if series.places not in (None, "any", *self.hubs):
+                raise ValueError(f"series.{name}.places: Choose from {', '.join(self.hubs)}, any")
+            taken.add(name.casefold())
+        return self
 
     @model_validator(mode="after")
     def _outputs_fit_their_hub(self) -> Self:

@@ -5,16 +5,21 @@ Opening one imports neither pandas nor torch, so commands that only look at it s
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from tapestry_ops.core.errors import UsageError
-from tapestry_ops.core.signals import Disease
+from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.locations import UNITED_STATES
+from tapestry_ops.core.series import Disease, Series
+from tapestry_ops.core.signals import BUILT_IN
 from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.hub.rounds import Rounds
-from tapestry_ops.workspace.settings import HUB_DISEASES, HubSettings, Settings
+from tapestry_ops.workspace.known_hubs import CDC_HUBS, KNOWN_HUBS
+from tapestry_ops.workspace.settings import HubSettings, Settings
 from tapestry_ops.workspace.settings_file import FILE_NAME, load_settings
 
 if TYPE_CHECKING:
@@ -30,6 +35,23 @@ class Hub:
     disease: Disease
     settings: HubSettings
     repository: HubRepository
+
+    @property
+    def is_cdc(self) -> bool:
+        return self.name in CDC_HUBS.values()
+
+    @property
+    def series(self) -> tuple[Series, ...]:
+        """What it asks for today. `read_profile` gives the same three for a snapshot of an earlier day."""
+        return self.repository.profile.series
+
+    @property
+    def geography(self) -> Geography:
+        return self.repository.profile.geography
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return self.repository.profile.levels
 
     @property
     def rounds(self) -> Rounds:
@@ -57,7 +79,30 @@ class Workspace:
     def archive(self) -> Archive:
         from tapestry_ops.data.archive import Archive
 
-        return Archive(self.root / "archive")
+        return Archive(
+            self.root / "archive", (each.named(name) for name, each in self.settings.series.items())
+        )
+
+    @property
+    def series(self) -> dict[str, Series]:
+        """By name: the built-in series, those of the hubs that can be read, and those declared."""
+        return {series.name: series for series in self.geographies}
+
+    @property
+    def geographies(self) -> dict[Series, Geography | None]:
+        """The places of each series, or None where any will do."""
+        found: dict[Series, Geography | None] = dict.fromkeys(BUILT_IN.values(), UNITED_STATES)
+        of_hubs: dict[str, Geography | None] = {"any": None}
+        for name, hub in self.hubs.items():
+            with suppress(TapestryError):
+                of_hubs[name] = UNITED_STATES if hub.is_cdc else hub.geography
+                found = dict.fromkeys(() if hub.is_cdc else hub.series, of_hubs[name]) | found
+        for name, declared in self.settings.series.items():
+            places = declared.places or next(iter(self.hubs))
+            found[declared.named(name)] = (
+                of_hubs[places] if places in of_hubs else self.hubs[places].geography
+            )
+        return found
 
     @cached_property
     def hubs(self) -> dict[str, Hub]:
@@ -65,7 +110,10 @@ class Workspace:
         offline = self.settings.offline
         return {
             name: Hub(
-                name, HUB_DISEASES[name], hub, HubRepository(hub.source, self.cache / "hubs" / name, offline)
+                name,
+                hub.disease or KNOWN_HUBS[name].disease,
+                hub,
+                HubRepository(hub.source, self.cache / "hubs" / name, offline),
             )
             for name, hub in self.settings.hubs.items()
         }

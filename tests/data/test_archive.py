@@ -235,7 +235,7 @@ def test_a_changed_byte_never_changes_a_value(archive):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(None, "missing or damaged"), ("{", "damaged"), (json.dumps({"format": 2}), "Upgrade")],
+    [(None, "missing or damaged"), ("{", "damaged"), (json.dumps({"format": 3}), "Upgrade")],
 )
 def test_an_unusable_catalogue_is_never_written_over(archive, text, message):
     archive.add([national(1)])

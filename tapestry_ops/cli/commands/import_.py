@@ -19,10 +19,24 @@ def command(
     from tapestry_ops.data.imports import read_releases
     from tapestry_ops.workspace.workspace import Workspace
 
-    archive = Workspace.open().archive
-    report = archive.add([release for path in files for release in read_releases(path)])
-    print(f"Releases: {report}")
-    for release in report.quarantined:
-        print(f"  quarantined: {release}")
-    if report.quarantined and not (report.added or report.already_held):
-        raise TapestryError("Every release was quarantined. Correct what is named above, and import again.")
+    workspace = Workspace.open()
+    places = workspace.geographies
+    releases = [release for path in files for release in read_releases(path, places)]
+    report = workspace.archive.add(releases, series=places)
+    print("\n".join([f"Releases: {report}", *report.details]))
+    for series in places:
+        if series.revised and any(release.undated and release.series == series.name for release in releases):
+            print(
+                f"{series.name} has no as_of, so it counts from now on, and past seasons serve for training. "
+                "A backtest will not see it in the season replayed, unless you give as_of, or set lag_days "
+                "in its [series] table."
+            )
+    if report.quarantined:
+        raise TapestryError(
+            "The quarantined releases were refused. Correct them and import again. If it is the archive's "
+            "releases that are wrong, `tapestry-ops retract` those first."
+        )
+    if report.retractions:
+        raise TapestryError(
+            "Retracted releases stay out of use. Restore one with `tapestry-ops retract --undo`."
+        )

@@ -10,7 +10,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="PATH_OR_URL",
-            help="A hub's clone or git address, or flusight, covid or rsv. Repeat it for several hubs.",
+            help="A hub's clone or git address, or flusight, covid, rsv or metrocast. Repeat for several.",
             show_default="flusight",
         ),
     ] = None,
