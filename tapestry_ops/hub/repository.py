@@ -17,7 +17,7 @@ from tapestry_ops.core.series import Disease
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.git import Git, GitError, Version, is_address, is_remote
 from tapestry_ops.hub.mirror import Mirror
-from tapestry_ops.hub.populations import LOCATIONS_FILE
+from tapestry_ops.hub.populations import LOCATIONS_FILE as LOCATIONS_FILE
 from tapestry_ops.hub.profile import Profile, read_profile
 
 log = logging.getLogger(__name__)
