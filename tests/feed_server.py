@@ -9,6 +9,11 @@ from datetime import UTC, date, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import pandas as pd
+
+from tapestry_ops.core.locations import NAMES
+from tapestry_ops.core.signals import DISEASES
+
 PRELIMINARY, FINAL, NSSP, FLUSURV = "mpgq-jmmr", "ua7e-t2fy", "rdmq-nq56", "kvib-3txy"
 WEDNESDAY = datetime(2026, 1, 7, 17, tzinfo=UTC)
 WEEKS = [date(2026, 1, 3) - timedelta(weeks=back) for back in (3, 2, 1, 0)]
@@ -48,6 +53,32 @@ def nssp_rows():
             ("United States", "All", "4.0"),
         ]
     ]
+
+
+def publish_real(server, real_data, day):
+    """Serve NHSN and NSSP as the CDC last released them by `day`, dated at noon in New York."""
+    nhsn = {
+        f"wk inc {d} hosp": f"totalconf{c}newadm"
+        for d, c in zip(DISEASES, ("flu", "c19", "rsv"), strict=True)
+    }
+    nssp = {f"wk inc {d} prop ed visits": f"percent_visits_{d.replace('flu', 'influenza')}" for d in DISEASES}
+    for name, columns, data_sets in (("nhsn", nhsn, (PRELIMINARY, FINAL)), ("nssp", nssp, (NSSP,))):
+        path = real_data / "releases" / f"{name}.parquet"
+        newest = max(
+            d for d in pd.read_parquet(path, columns=["as_of"])["as_of"].unique() if str(d)[:10] <= str(day)
+        )
+        rows = pd.read_parquet(path, filters=[("as_of", "==", newest)]).dropna()
+        rows["observation"] *= 100 if name == "nssp" else 1
+        table = rows.pivot(index=["target_end_date", "location"], columns="target", values="observation")
+        served = []
+        for (week, code), values in table.rename(columns=columns).to_dict("index").items():
+            week, place = f"{str(week)[:10]}T00:00:00.000", NAMES.get(code, code)
+            keys = {"weekendingdate": week, "jurisdiction": place, "week_end": week, "geography": place}
+            served.append(keys | {"county": "All"} | {k: str(v) for k, v in values.items() if v == v})
+        for data_set in data_sets:
+            server.rows[data_set] = served
+            server.updated[data_set] = datetime.fromisoformat(f"{str(newest)[:10]} 12:00-05:00")
+    server.largest_page = 50_000
 
 
 def kinsa_file(days):

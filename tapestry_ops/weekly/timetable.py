@@ -2,19 +2,23 @@
 
 from collections.abc import Collection, Iterator
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.weeks import EASTERN
+from tapestry_ops.core.signals import KINDS
+from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of
+from tapestry_ops.hub.deadlines import Closing
 from tapestry_ops.workspace.workspace import Workspace
 
 FALLBACK_LEAD = timedelta(hours=4)
 """19:00: after the latest Wednesday release on record (17:47), and early enough for a person to step in."""
 LAST_CALL = timedelta(hours=1)
 TICK_MINUTES = 15
+WORKFLOW = Path(".github/workflows/forecasts.yml")
+"""In a workspace that GitHub Actions runs."""
 
 _DAILY = (time(9), time(15))
 _DEADLINE_DAY = tuple(time(hour, minute) for hour in range(9, 23) for minute in range(0, 60, TICK_MINUTES))
-_WEDNESDAY = 2
 
 
 def next_attempt(after: datetime, deadline_days: Collection[date]) -> datetime:
@@ -22,13 +26,13 @@ def next_attempt(after: datetime, deadline_days: Collection[date]) -> datetime:
 
 
 def deadline_days(workspace: Workspace, now: datetime) -> set[date]:
-    """For a hub that cannot be read, the coming Wednesday is presumed to be one."""
+    """For a hub that cannot be read, its usual day is presumed to be one."""
     today, days = now.astimezone(EASTERN).date(), set[date]()
     for hub in workspace.hubs.values():
         try:
-            days |= {r.deadline.date() for r in hub.rounds.all()}
+            days |= {r.deadline_of(kind).date() for r in hub.rounds.all() for kind in KINDS}
         except (TapestryError, OSError):
-            days.add(today + timedelta(days=(_WEDNESDAY - today.weekday()) % 7))
+            days |= {(hub.settings.closing or Closing()).day(saturday_of(today) + w * WEEK) for w in (0, 1)}
     return days
 
 

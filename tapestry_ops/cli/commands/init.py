@@ -1,11 +1,18 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tapestry_ops.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from tapestry_ops.workspace.workspace import Workspace
+
 
 def command(
-    team: Annotated[str, typer.Option(metavar="ABBR", help="Your team's abbreviation in the hubs.")],
+    team: Annotated[
+        str | None, typer.Option(metavar="ABBR", help="Your team's abbreviation in the hubs.")
+    ] = None,
     hub: Annotated[
         list[str] | None,
         typer.Option(
@@ -14,14 +21,41 @@ def command(
             show_default="flusight",
         ),
     ] = None,
+    github_actions: Annotated[
+        bool,
+        typer.Option(
+            "--github-actions",
+            help="Also write a workflow that does the weekly run. Given alone, add it to this workspace.",
+        ),
+    ] = False,
 ) -> None:
     """Make the current folder a workspace."""
+    from tapestry_ops.workspace.settings_file import FILE_NAME
+    from tapestry_ops.workspace.workspace import Workspace
+
+    if (
+        github_actions
+        and not hub
+        and Path(FILE_NAME).exists()
+        and team in (None, Workspace.open().settings.team)
+    ):
+        _add_workflow(Workspace.open())
+        return
+    if team is None:
+        raise UsageError("A new workspace needs your team's abbreviation. Give --team ABBR.")
+    workspace = _create(team, hub or [])
+    if github_actions:
+        _add_workflow(workspace)
+    print("Next: tapestry-ops fetch")
+
+
+def _create(team: str, hubs: list[str]) -> "Workspace":
     from tapestry_ops.hub.git import is_remote
     from tapestry_ops.workspace.create import create_workspace
     from tapestry_ops.workspace.metadata import metadata_file, placeholders
     from tapestry_ops.workspace.settings_file import FILE_NAME
 
-    workspace = create_workspace(Path.cwd(), team, hub or ())
+    workspace = create_workspace(Path.cwd(), team, hubs)
     print(f"Wrote {FILE_NAME}")
     for each in workspace.hubs.values():
         for model, settings in each.settings.models.items():
@@ -29,4 +63,15 @@ def command(
             path = None if is_remote(each.settings.source) else metadata_file(workspace, each, model)
             if path and path.is_relative_to(workspace.root) and placeholders(path):
                 print(f"  Before you submit, fill in {path.relative_to(workspace.root)}")
-    print("Next: tapestry-ops fetch")
+    return workspace
+
+
+def _add_workflow(workspace: "Workspace") -> None:
+    from tapestry_ops.hub.git import is_remote
+    from tapestry_ops.weekly.actions import write_workflow
+
+    print(f"Wrote {', '.join(map(str, write_workflow(workspace)))}")
+    for hub in workspace.hubs.values():
+        if not is_remote(hub.settings.source):
+            print(f"  GitHub cannot read a hub on this machine. Set hubs.{hub.name}.source to its URL.")
+    print("  Push this folder to a private repository, and give that the secret HUB_TOKEN (docs/actions.md).")
