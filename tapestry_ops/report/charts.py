@@ -26,6 +26,8 @@ class Axis:
     low: float
     high: float
     labels: dict[float, str]
+    is_rooted: bool = False
+    """Whether values are drawn by their square roots, which `low` and `high` then are."""
 
     @classmethod
     def up_to(cls, highest: float, spell: Callable[[float], str], unit: float = 0.01) -> Self:
@@ -36,6 +38,14 @@ class Axis:
         return cls(-0.03 * high, high, {i * step: spell(i * step) for i in range(int(high / step) + 1)})
 
     @classmethod
+    def of_roots(cls, highest: float, spell: Callable[[float], str], unit: float) -> Self:
+        """Zero to `highest` on a square-root scale, so that a wide band leaves room for the rest."""
+        top = max(highest, 2 * unit) * 1.1
+        rounded = [m * unit * 10**e for e in range(12) for m in (1, 2, 5)]
+        values = [max([0, *(v for v in rounded if v <= share * top)]) for share in (0, 0.07, 0.3, 1)]
+        return cls(-0.03 * top**0.5, top**0.5, {value: spell(value) for value in values}, is_rooted=True)
+
+    @classmethod
     def of_weeks(cls, origin: date, first: int, last: int) -> Self:
         """Positions count weeks from `origin`. A few are labelled, in step with it."""
         step = max(math.ceil((last - first) / 4.5), 1)
@@ -43,6 +53,7 @@ class Axis:
         return cls(first - 0.5, last + 0.5, {i: month_and_day(origin + i * WEEK) for i in labelled})
 
     def share(self, values: ArrayLike) -> Floats:
+        values = np.sqrt(np.maximum(values, 0)) if self.is_rooted else values
         return np.asarray(np.subtract(values, self.low) / (self.high - self.low))
 
     @property
@@ -103,6 +114,11 @@ def interval(quantiles: Floats, width: int) -> tuple[Floats, Floats]:
     """The ends of the central interval of `width` percent."""
     index = int(np.abs(LEVELS - (100 - width) / 200).argmin())
     return quantiles[..., index], quantiles[..., -1 - index]
+
+
+def at_usual_levels(quantiles: Floats, levels: Sequence[float]) -> Floats:
+    """A hub's own levels on the axis of `LEVELS`, each from the nearest that it has."""
+    return quantiles[..., np.abs(np.subtract.outer(LEVELS, levels)).argmin(axis=1)]
 
 
 def highest(*values: ArrayLike) -> float:

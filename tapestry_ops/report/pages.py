@@ -7,7 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tapestry_ops.core.files import write_text
 from tapestry_ops.core.locations import NAMES
-from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.report import words
 from tapestry_ops.workspace.workspace import Workspace
 
@@ -30,10 +29,11 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(names=NAMES, signals_by_name=SIGNALS)
+    environment.globals.update(names=NAMES)
     for spell in (
         words.label,
         words.noun,
+        words.plain,
         words.ratio,
         words.percent,
         words.counted,

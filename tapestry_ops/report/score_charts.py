@@ -1,5 +1,6 @@
 """Scores through a season, from a table of scored tasks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tapestry_ops.backtest.relative import relative_wis, sums_by_location
-from tapestry_ops.core.signals import SIGNALS, Signal
+from tapestry_ops.core.series import Series
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest
 from tapestry_ops.report.words import label, percent, tick
 
@@ -21,15 +22,16 @@ class Row:
     figures: list[Figure]
 
 
-def score_rows(table: pd.DataFrame) -> list[Row]:
+def score_rows(table: pd.DataFrame, series: Sequence[Series]) -> list[Row]:
     """A row of charts for each target and season."""
+    named = {one.name: one for one in series}
     return [
-        Row(f"{label(SIGNALS[str(target)])}, {season}", _figures(SIGNALS[str(target)], tasks))
+        Row(f"{label(str(target))}, {season}", _figures(named[str(target)], tasks))
         for (target, season), tasks in table.groupby(["target", "season"])
     ]
 
 
-def _figures(signal: Signal, tasks: pd.DataFrame) -> list[Figure]:
+def _figures(signal: Series, tasks: pd.DataFrame) -> list[Figure]:
     first = tasks.reference_date.min()
     rounds = ((tasks.reference_date - first).dt.days // 7).to_numpy()
     weeks = np.arange(rounds.max() + 1)
@@ -54,7 +56,9 @@ def _figures(signal: Signal, tasks: pd.DataFrame) -> list[Figure]:
     return [
         figure("Relative WIS so far", Axis.up_to(highest(to_date, 1.2), "{:g}".format), to_date, 1),
         figure(
-            "Mean WIS of the states", Axis.up_to(highest(*wis), partial(tick, signal), signal.unit / 10), *wis
+            "Mean WIS, without the total",
+            Axis.up_to(highest(*wis), partial(tick, signal), signal.unit / 10),
+            *wis,
         ),
         figure("50% coverage", shares, means["cover50"], means["hub_cover50"], 0.5),
         figure("95% coverage", shares, means["cover95"], means["hub_cover95"], 0.95),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tapestry_ops.backtest.relative import Breakdown
 from tapestry_ops.report.pages import write_page
-from tapestry_ops.report.words import target_label
+from tapestry_ops.report.words import label
 from tapestry_ops.scoring.league import records
 from tapestry_ops.scoring.season import Scored
 from tapestry_ops.workspace.workspace import Workspace
@@ -33,7 +33,7 @@ class Section:
 
 def write_score_page(workspace: Workspace | None, scored: Scored, path: Path) -> Path:
     sections = {
-        key: Section(f"{target_label(str(key[0]))}, {key[1]}", records(rows))
+        key: Section(f"{label(str(key[0]))}, {key[1]}", records(rows))
         for key, rows in scored.standings().groupby(["target", "season"])
     }
     for by in ("horizon", "month", "location"):

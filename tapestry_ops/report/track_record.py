@@ -49,4 +49,6 @@ def track_record(hub: Hub, folder: Path, day: date, history: History, instant: d
     if scored.empty:
         return f"No earlier file has both a reported week and a forecast by {reference} to be scored against."
     table = table[table.target.isin(scored.target)]
-    return TrackRecord(reference, scored.reference_date.nunique(), summarise(table), score_rows(table))
+    return TrackRecord(
+        reference, scored.reference_date.nunique(), summarise(table), score_rows(table, grid.series)
+    )

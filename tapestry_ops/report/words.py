@@ -1,42 +1,56 @@
 """How the pages spell numbers, dates and signals."""
 
 import math
+import re
 from datetime import date, datetime
 
-from tapestry_ops.core.signals import SIGNALS, Signal
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.series import Series
+from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import EASTERN
 
 _DASH = "\N{EN DASH}"
+_TARGETS = {name: "admissions" if signal.is_count else "ED visits" for name, signal in SIGNALS.items()} | {
+    "wk flu hosp rate change": "rate change",
+    "peak inc flu hosp": "peak size",
+    "peak week inc flu hosp": "peak week",
+}
 
 
-def label(signal: Signal) -> str:
-    return "Admissions" if signal.is_count else "ED visits"
+def plain(text: str) -> str:
+    """With words in place of the CDC hubs' names for their targets."""
+    return re.sub("|".join(_TARGETS), lambda name: _TARGETS[name[0]], text)
 
 
-def target_label(target: str) -> str:
-    """Another hub's target keeps its own name."""
-    return label(SIGNALS[target]) if target in SIGNALS else target
+def noun(series: Series | str) -> str:
+    return plain(series if isinstance(series, str) else series.name)
 
 
-def noun(signal: Signal) -> str:
-    return "admissions" if signal.is_count else "ED visits"
+def label(series: Series | str) -> str:
+    return noun(series)[:1].upper() + noun(series)[1:]
 
 
-def amount(signal: Signal, value: float) -> str:
+def amount(series: Series, value: float) -> str:
     if math.isnan(value):
         return _DASH
-    return f"{value:,.0f}" if signal.is_count else f"{value:.2%}"
+    spelling = {"count": "{:,.0f}", "share": "{:.2%}", "percent": "{:.2f}%"}.get(series.measure, "{:,.2f}")
+    return spelling.format(value)
 
 
-def span(signal: Signal, low: float, high: float) -> str:
-    return f"{amount(signal, low)}{_DASH}{amount(signal, high)}"
+def span(series: Series, low: float, high: float) -> str:
+    return f"{amount(series, low)}{_DASH}{amount(series, high)}"
 
 
-def tick(signal: Signal, value: float) -> str:
+def tick(series: Series, value: float) -> str:
     """Short enough for an axis."""
-    if not signal.is_count:
-        return f"{100 * value:g}%"
+    if series.measure in ("share", "percent"):
+        return f"{100 * value / series.ceiling:g}%"
     return f"{value / 1000:g}k" if value >= 1000 else f"{value:g}"
+
+
+def total_first(geography: Geography) -> tuple[str, ...]:
+    """The places in the order in which pages show them."""
+    return (*filter(None, [geography.total]), *sorted(geography.parts, key=geography.names.__getitem__))
 
 
 def ratio(value: float | None, digits: int = 3) -> str:
