@@ -24,8 +24,8 @@ _USUAL_LEVELS = tuple(LEVELS.tolist())
 
 def scored_places(geography: Geography) -> Geography:
     """A hub's places without Puerto Rico, which CDC's evaluations leave out."""
-    is_states = set(geography.codes) <= set(UNITED_STATES.codes)
-    return geography.select(code for code in geography.codes if not is_states or code != PUERTO_RICO)
+    left_out = PUERTO_RICO, UNITED_STATES.names[PUERTO_RICO]
+    return geography.select(code for code, name in geography.names.items() if (code, name) != left_out)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,18 +16,18 @@ from tapestry_ops.data.target_data import column_names, read_target_data
 from tapestry_ops.hub.git import Version
 from tapestry_ops.hub.repository import FLU_ADMISSIONS, FLU_ED, LATEST_DATA, TIME_SERIES_FILES, HubRepository
 
-_FLU_FILES = {FLU_ADMISSIONS: Signal("flu", "admissions").name, FLU_ED: Signal("flu", "ed").name}
-_CHOICES = (tuple(_FLU_FILES), (LATEST_DATA,), TIME_SERIES_FILES)
+FLU_FILES = {FLU_ADMISSIONS: Signal("flu", "admissions").name, FLU_ED: Signal("flu", "ed").name}
+CHOICES = (tuple(FLU_FILES), (LATEST_DATA,), TIME_SERIES_FILES)
 """Overwritten files come first, as commit times are exact. FluSight's `as_of` was up to six days early."""
 _COLUMNS = ["week", "location", "value"]
 
 
 def target_versions(repository: HubRepository) -> list[Version]:
     """Every version of the hub's target data, oldest first. Files that it still has are preferred."""
-    everything = repository.versions(*(path for paths in _CHOICES for path in paths))
+    everything = repository.versions(*(path for paths in CHOICES for path in paths))
     present = {path for path, blob in {each.path: each.blob for each in everything}.items() if blob}
     for wanted in (present, {each.path for each in everything}):
-        for paths in _CHOICES:
+        for paths in CHOICES:
             if wanted & set(paths):
                 return [version for version in everything if version.path in paths and version.blob]
     raise TapestryError(
@@ -51,18 +52,16 @@ def read_version(repository: HubRepository, version: Version, content: bytes) ->
     A target or a location that the hub adds must not keep us from reading those that we know.
     """
     profile = repository.profile
-    asked = (
-        [_FLU_FILES[version.path]] if version.path in _FLU_FILES else [each.name for each in profile.series]
-    )
+    asked = [FLU_FILES[version.path]] if version.path in FLU_FILES else [each.name for each in profile.series]
     whole = Release(asked[0], HUB, version.time, version.commit[:12], pd.DataFrame(columns=_COLUMNS))
     try:
-        rows = read_target_data(content, version.path, profile.geography, _date_columns(repository))
+        rows = read_target_data(content, version.path, profile.geography, date_columns(repository.path))
         if "target" not in rows and len(asked) > 1:
             raise ValueError("it has no column named target")
     except ValueError as error:
         problem = f"the file is not a table of date, location and value ({str(error).splitlines()[0][:120]})"
         return [replace(whole, series=name, problem=problem) for name in asked]
-    if version.path in _FLU_FILES:
+    if version.path in FLU_FILES:
         return [replace(whole, table=rows)]
     rows = rows[rows["target"].isin([*asked, *SIGNALS])] if "target" in rows else rows.assign(target=asked[0])
     if "as_of" not in rows or version.path not in TIME_SERIES_FILES:
@@ -85,11 +84,11 @@ def _dated(release: Release, day: date) -> Release:
     return replace(release, published=deadline_on(day), seen=seen if is_live else None, problem=problem)
 
 
-def _date_columns(repository: HubRepository) -> list[str]:
+def date_columns(hub_dir: Path) -> list[str]:
     usual = ["target_end_date", "date"]
     with suppress(OSError, ValueError, KeyError, TypeError):
         return [
-            json.loads((repository.path / "hub-config/target-data.json").read_bytes())["date_col"],
+            json.loads((hub_dir / "hub-config/target-data.json").read_bytes())["date_col"],
             *usual,
         ]
     return usual

@@ -39,7 +39,7 @@ class Profile:
 def read_profile(hub_dir: Path) -> Profile:
     """The profile of the newest rounds in a hub's folder, or in a snapshot of it."""
     tasks = {
-        series: task for task in _newest_tasks(HubConfig.load(hub_dir)) for series in _weekly_series(task)
+        series: task for task in _newest_tasks(HubConfig.load(hub_dir)) for series in weekly_series(task)
     }
     if not tasks:
         raise TapestryError(
@@ -68,7 +68,7 @@ def _newest_tasks(config: HubConfig) -> list[ModelTask]:
     return list(newest.model_tasks) if newest else []
 
 
-def _weekly_series(task: ModelTask) -> list[Series]:
+def weekly_series(task: ModelTask) -> list[Series]:
     series: list[Series] = [SIGNALS[name] for name in task.allowed("target") if name in SIGNALS]
     for target in task.targets if "quantile" in task.output_types else ():
         name = str((target.target_keys or {}).get("target", target.target_id))

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 
 from tapestry_ops.backtest.quantile_rows import files_by_round, read_columns, round_of
 from tapestry_ops.core.errors import UsageError
+from tapestry_ops.core.geography import Geography
 from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.populations import read_geography
 from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.scoring.entrants import given_entrants
+from tapestry_ops.workspace.workspace import Hub
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,20 @@ class HubFolder:
     repository: HubRepository | None = None
     """A workspace's copy holds only the forecasts that have been asked for."""
 
+    @classmethod
+    def of(cls, hub: Hub) -> Self:
+        return cls(hub.name, hub.repository.path, hub.repository)
+
     @cached_property
     def config(self) -> HubConfig:
         return HubConfig.load(self.path)
+
+    @cached_property
+    def geography(self) -> Geography:
+        """Every place for which the hub has ever asked."""
+        return read_geography(
+            self.path, [code for each in self.config.rounds for code in each.allowed("location")]
+        )
 
     @cached_property
     def models(self) -> list[str]:

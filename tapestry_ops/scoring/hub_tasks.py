@@ -14,8 +14,9 @@ from tapestry_ops.backtest.tasks import Tasks, require_seasons, scored_season
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.hub.config import HubConfig, ModelTask
+from tapestry_ops.hub.profile import weekly_series
 from tapestry_ops.scoring.hub_folder import HubFolder
-from tapestry_ops.scoring.target_data import geography_of, newest_target_data, series_of
+from tapestry_ops.scoring.target_data import newest_target_data
 
 _KNOWN_IDS = {"target", "horizon", "location", "target_end_date"}
 
@@ -24,8 +25,8 @@ def load_tasks(
     hub: HubFolder, reference: str, seasons: Collection[int] | None
 ) -> tuple[list[Tasks], list[str]]:
     """One `Tasks` for each set of levels, and notes. No seasons means the newest, and None all."""
-    files, data = hub.every_file(reference), newest_target_data(hub.path)
-    newest = data.target_end_date.max().date()
+    files, data = hub.every_file(reference), newest_target_data(hub.path, hub.geography)
+    newest = data.week.max().date()
     held = sorted({scored_season(day) for day in files if day <= newest})
     if not held:
         raise TapestryError(f"{reference} has no forecast to score yet. Update the hub after a round or two.")
@@ -58,10 +59,12 @@ def _grids(hub: HubFolder, dates: Sequence[date]) -> Iterator[Grid]:
     for column, task in _weekly_quantiles(hub.config, dates):
         groups[column, tuple(sorted(map(float, task.output_types["quantile"].ids)))].append(task)
     for (column, levels), tasks in groups.items():
-        series = {one.name: one for task in tasks for one in series_of(task)}
-        places = dict.fromkeys(code for task in tasks for code in task.allowed("location"))
+        series = {one.name: one for task in tasks for one in weekly_series(task)}
+        places = {code for task in tasks for code in task.allowed("location")}
         horizons = sorted({int(h) for task in tasks for h in task.allowed("horizon") if int(h) >= 0})
-        geography = scored_places(geography_of(hub.path, list(places)))
+        geography = scored_places(
+            hub.geography.select(code for code in hub.geography.codes if code in places)
+        )
         yield Grid(tuple(series.values()), geography, tuple(horizons), levels, column)
 
 
@@ -70,8 +73,7 @@ def _weekly_quantiles(config: HubConfig, dates: Sequence[date]) -> Iterator[tupl
     names = set(map(str, dates))
     for round_ in [round_ for round_ in config.rounds if names & set(round_.ids)] or config.rounds:
         for task in round_.model_tasks:
-            is_weekly = all(target.time_unit in (None, "week") for target in task.targets)
-            if "quantile" not in task.output_types or not task.allowed("horizon") or not is_weekly:
+            if "quantile" not in task.output_types or not task.allowed("horizon") or not weekly_series(task):
                 continue
             others = set(task.task_ids) - _KNOWN_IDS - {round_.round_id}
             if split := sorted(name for name in others if len(task.allowed(name)) > 1):
@@ -98,8 +100,8 @@ def _truth(data: pd.DataFrame, grid: Grid, dates: Sequence[date], lead: int) -> 
     days = np.array(dates, "datetime64[D]")[:, None] + lead + 7 * np.array(grid.horizons)
     weeks, week_at = np.unique(days, return_inverse=True)
     data = data if "target" in data else data.assign(target=names[0])
-    cells = ["target_end_date", "location", "target"]
-    data = data[data.target_end_date.isin(weeks)].drop_duplicates().drop_duplicates(cells, keep=False)
+    cells = ["week", "location", "target"]
+    data = data[data.week.isin(weeks)].drop_duplicates().drop_duplicates(cells, keep=False)
     every = pd.MultiIndex.from_product([pd.DatetimeIndex(weeks), grid.geography.codes, names])
-    values = data.set_index(cells).observation.reindex(every).to_numpy(float).reshape(-1, *grid.shape[:2])
+    values = data.set_index(cells).value.reindex(every).to_numpy(float).reshape(-1, *grid.shape[:2])
     return np.asarray(np.moveaxis(values[week_at.reshape(days.shape)], 1, -1))

@@ -74,4 +74,4 @@ def _find_hub(name: str | None, paths: list[Path]) -> "tuple[Workspace | None, H
     if workspace is None:
         raise UsageError("There is no hub here. Go to your workspace, or give --hub the folder of a clone.")
     hubs = [workspace.hub(name)] if name else list(workspace.hubs.values())
-    return workspace, hub_of_files([HubFolder(h.name, h.repository.path, h.repository) for h in hubs], paths)
+    return workspace, hub_of_files([HubFolder.of(hub) for hub in hubs], paths)
