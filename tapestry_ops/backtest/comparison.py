@@ -103,4 +103,4 @@ def compare(
             lines.append(f"Single seeds of {side} have a standard deviation of {spread:.3f} (native)")
         if alone := stored.table.native.count() - len(shared[0]):
             lines.append(f"{alone} tasks that only {side} forecast are left out")
-    return "\n".join(lines).rstrip()
+    return "\n".join([*lines, one.results.unlike(other.results) or ""]).rstrip()

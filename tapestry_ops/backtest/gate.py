@@ -9,6 +9,7 @@ from tapestry_ops.backtest.differences import differences
 from tapestry_ops.backtest.results import Difference
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.ensemble.prediction import forecasting_code
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -37,6 +38,7 @@ class Gate(BaseModel, frozen=True):
             objections.append(f"The mean of its native and log admissions scores is worse, by {loss:.4f}.")
         if lacking := (candidate.table.native.isna() & current.table.native.notna()).sum():
             objections.append(f"It lacks {lacking} tasks that the current ensemble forecast.")
+        objections += filter(None, [candidate.results.unlike(current.results)])
         labels = [candidate.results.label, current.results.label]
         return cls(backtests=labels, differences=found, objections=objections)
 
@@ -46,7 +48,9 @@ def full_backtest(workspace: Workspace, hub: Hub, ensemble: Ensemble, tasks: Tas
     stored = Stored.find(workspace, hub, ensemble, "prospective", tasks)
     results, table = stored.results, stored.table
     tried = {*table.reference_date[table.native.notna()].dt.date, *results.missing_rounds}
-    if len(results.seeds) < SEEDS:
+    if results.code not in (None, forecasting_code()):
+        lack = "was made by other code than today's"
+    elif len(results.seeds) < SEEDS:
         lack = f"has {len(results.seeds)} of the {SEEDS} seeds needed"
     elif seasons := [season for season in tasks.seasons if season not in results.seasons]:
         lack = f"lacks {', '.join(seasons)}"
@@ -57,5 +61,5 @@ def full_backtest(workspace: Workspace, hub: Hub, ensemble: Ensemble, tasks: Tas
     more = f"List {SEEDS} backtest_seeds in its file. " if len(ensemble.backtest_seeds) < SEEDS else ""
     raise TapestryError(
         f"The backtest of {ensemble.name} {lack}. {more}"
-        f"Run `tapestry-ops backtest {ensemble.name}`, without --seeds or --season."
+        f"Run `tapestry-ops backtest {ensemble.name} --hub {hub.name}`, without --seeds or --season."
     )

@@ -137,6 +137,11 @@ class Results(BaseModel, frozen=True):
     """Those of the newest bundle."""
     absent_covariates: tuple[str, ...]
     """Called for by a recipe, and lacking in any bundle."""
+    code: str | None = None
+    """Names the code that made the forecasts. This and the next two are None where it was not recorded."""
+    screening: bool | None = None
+    corrections: tuple[str, ...] | None = None
+    """Those that a round used."""
     rounds: int
     missing_rounds: dict[date, str]
     """Why each could not be forecast."""
@@ -161,6 +166,15 @@ class Results(BaseModel, frozen=True):
     stress: list[Stressed] = []
     artificial: Artificial | None = None
     other_targets: list[OtherScore] = []
+
+    def unlike(self, other: "Results") -> str | None:
+        """What else than the ensemble differs between two backtests, if anything does."""
+        names = [
+            name
+            for name in ("code", "screening", "corrections")
+            if getattr(self, name) != getattr(other, name)
+        ]
+        return f"The two backtests differ in {' and '.join(names)}. Run both again." if names else None
 
     @property
     def label(self) -> str:

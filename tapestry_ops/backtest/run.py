@@ -25,6 +25,7 @@ from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import season_name, season_of
 from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.ensemble.prediction import forecasting_code
 from tapestry_ops.ensemble.spec import MIXING_VERSION, Ensemble
 from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.workspace.models import hub_for, trial_model
@@ -136,6 +137,14 @@ class Backtest:
             reference=hub_ensemble_id(hub.disease),
             covariates=manifests[-1].covariates,
             absent_covariates=absent,
+            code=forecasting_code(),
+            screening=self.workspace.settings.screening and self.protocol == "prospective",
+            corrections=tuple(
+                f"{c.entered:%Y-%m-%d} {c.action} {c.location} {c.week} {'/'.join(c.series)}"
+                + f" {c.value:g}" * (c.action == "set")
+                for c in replayed.rounds[max(replayed.rounds)][0].snapshot.corrections.entries
+                if any(signal.name in c.series for signal in tasks.signals)
+            ),
             rounds=len(replayed.rounds),
             missing_rounds=dict(sorted(replayed.missing.items())),
             tasks_without_truth=tasks.without_truth,

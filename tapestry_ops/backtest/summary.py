@@ -136,6 +136,10 @@ def _remarks(results: Results) -> Iterator[str]:
         if score.near_zero:
             places = ", ".join(score.near_zero)
             yield f"{score.target}, {score.season}: the hub ensemble's WIS is near zero in {places}"
+    if results.screening is False and results.protocol == "prospective":
+        yield "Screening was off"
+    if results.corrections:
+        yield f"Corrections in force: {len(results.corrections)}, which scores.json lists"
     if results.tasks_without_truth:
         yield f"{results.tasks_without_truth} of the hub ensemble's tasks have no true value to score against"
     if filled := [f"{cells} in {season}" for season, cells in results.stand_in_cells.items() if cells]:

@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 _MEMBERS_CODE = ("core", "data", "prepare", "snapshot", "members")
 
 
+def forecasting_code() -> str:
+    """Changes with any edit of the code between the archive and a file's rows."""
+    return code_key(*_MEMBERS_CODE, "ensemble", "outputs", "engine")[:16]
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     ensemble: Ensemble
@@ -46,7 +51,7 @@ class Predictor:
     def key(self, snapshot: Snapshot) -> str:
         """Names the forecast's content: the members, the data and the very code."""
         recipes = [self._key(name, snapshot) for name in self.ensemble.recipes]
-        return content_key(self.ensemble.digest, recipes, code_key("ensemble", "outputs"))
+        return content_key(self.ensemble.digest, recipes, forecasting_code())
 
     def _key(self, name: str, snapshot: Snapshot) -> str:
         members = [entry.sha256 for entry in self.bundle.manifest.members if entry.recipe == name]

@@ -30,6 +30,10 @@ class Baseline(Recipe):
 
     takes_old_data = True
 
+    @property
+    def description(self) -> str:
+        return "a flat baseline"
+
     def predict(self, members: Sequence[Member], snapshot: Snapshot) -> Prediction:
         return Prediction(flat_quantiles(snapshot.panel)[None])
 

@@ -16,7 +16,9 @@ def alarms_for(state: RoundState, now: datetime) -> Iterator[Alert]:
         yield trouble(state.title, state.error, now)
     if now <= state.deadline and state.file_sha256 and state.withheld != "shadow":
         key = f"{state.title} {state.file_sha256}"
-        if state.fallback:
+        if state.needs_look:
+            yield Alert(f"{key} look", "warning", f"Needs a look: {state.title}", _body(state))
+        elif state.fallback or state.left_out:
             yield Alert(key, "warning", f"Degraded: {state.title}", _body(state))
         else:
             yield Alert(key, "success", f"Ready: {state.title}", _body(state))

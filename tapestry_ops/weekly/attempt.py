@@ -122,7 +122,7 @@ class Attempt:
             if (not isinstance(outcome, NotYet) or ladder.is_near) and self._is_sent_automatically(
                 entry, ladder.is_near
             ):
-                send(entry)
+                send(entry, ladder.forecaster)
         except Exception as error:
             ladder.errors.append(f"It was not sent. {explain(error)}")
         why_not = outcome if isinstance(outcome, NotYet) else NotYet("failed", "")
@@ -138,6 +138,7 @@ class Attempt:
         return (
             state.stage in ("ready", "pushed")
             and not (state.withheld or left_to_another_node or sent_from_elsewhere)
+            and (not state.needs_look or is_near)
             and (not state.fallback or (settings.send.fallbacks and is_near))
         )
 

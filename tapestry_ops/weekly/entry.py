@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import shutil
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -99,7 +100,17 @@ class Entry:
         return (Receipts.read(self.sent_folder / "receipts.json") or Receipts()).receipts
 
     def add_receipt(self, receipt: Receipt) -> None:
-        Receipts(receipts=(*self.receipts(), receipt)).write(self.sent_folder / "receipts.json")
+        """Receipts that cannot be read are the only record of earlier pushes, so they are kept aside."""
+        path = self.sent_folder / "receipts.json"
+        if path.exists() and Receipts.read(path) is None:
+            shutil.copyfile(path, path.with_name(f"receipts-damaged-{sha256(path)[:8]}.json"))
+        Receipts(receipts=(*self.receipts(), receipt)).write(path)
+
+    def _damaged_receipts(self) -> str:
+        damaged = [
+            path for path in sorted(self.sent_folder.glob("receipts*.json")) if not Receipts.read(path)
+        ]
+        return f"earlier receipts are damaged, and are kept in {damaged[0]}" if damaged else ""
 
     def sha256_in_hub(self) -> str | None:
         try:
@@ -119,10 +130,12 @@ class Entry:
             deadline=self.round.deadline,
             checked=datetime.now(UTC),
             stage=stage,
-            detail="; ".join(filter(None, [delivery, reason])),
+            detail="; ".join(filter(None, [delivery, reason, self._damaged_receipts()])),
             file_sha256=provenance and provenance.file_sha256,
             fallback=provenance and provenance.fallback,
             flags=len(provenance.flags) if provenance else 0,
+            needs_look=provenance.needs_look if provenance else (),
+            left_out=provenance.left_out if provenance else (),
             withheld="shadow" if self.model.shadow else "held" if self.is_held else None,
             error=error,
         )

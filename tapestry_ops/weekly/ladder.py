@@ -75,12 +75,15 @@ class Ladder:
         snapshot, ignored = self._snapshot()
         if self._old and self._is_unchanged(snapshot):
             return self._old.file_sha256
-        return self._first_rung(snapshot, ignored, derive)
+        try:
+            return self._first_rung(snapshot, ignored, derive)
+        except TapestryError as error:
+            raise TapestryError(" ".join([*self.errors, str(error)])) from None
 
     def _snapshot(self) -> tuple[Snapshot, str | None]:
         snapshot = self.forecaster.snapshot(self.day, self.now)
         try:
-            self.forecaster.evidence.corrections().before(self.deadline)
+            _ = snapshot.corrections
         except TapestryError as error:
             if not self.is_near or self._keeps_its_file():
                 raise

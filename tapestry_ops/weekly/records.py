@@ -13,6 +13,8 @@ from tapestry_ops.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_SHOWN = 3
+
 Stage = Literal["waiting", "fitting", "failed", "ready", "pushed", "sent", "done"]
 """`pushed` is on the fork, `sent` has a pull request, and `done` is in the hub."""
 
@@ -48,6 +50,9 @@ class RoundState(Record, frozen=True):
     file_sha256: str | None = None
     fallback: str | None = None
     flags: int = 0
+    needs_look: tuple[str, ...] = ()
+    """Findings that a person should see before the file is sent."""
+    left_out: tuple[str, ...] = ()
     withheld: Literal["shadow", "held"] | None = None
     """Why it is not to be sent."""
     error: str | None = None
@@ -65,11 +70,18 @@ class RoundState(Record, frozen=True):
         parts = [
             f"{self.stage} ({self.withheld})" if self.withheld else self.stage,
             self.fallback and f"FALLBACK: {self.fallback}",
+            self.needs_look and f"NEEDS A LOOK: {_first_of(self.needs_look)}",
+            self.left_out and f"INCOMPLETE: {_first_of(self.left_out)}",
             self.flags and f"{self.flags} flagged",
             self.detail,
             self.error and f"ERROR: {self.error}",
         ]
         return "; ".join(part for part in parts if part)
+
+
+def _first_of(texts: tuple[str, ...]) -> str:
+    more = f" (and {len(texts) - _SHOWN} more)" if len(texts) > _SHOWN else ""
+    return "; ".join(text.rstrip(".") for text in texts[:_SHOWN]) + more
 
 
 class Receipt(BaseModel, frozen=True):

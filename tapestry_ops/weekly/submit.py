@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import atomic_path, sha256
+from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.config import METADATA_DIR
 from tapestry_ops.hub.rounds import Round
 from tapestry_ops.hub.validation import validate
@@ -17,8 +18,10 @@ from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fork import fork_of, push
 from tapestry_ops.weekly.github import PullRequest
+from tapestry_ops.weekly.ladder import Ladder
 from tapestry_ops.weekly.locks import submissions_lock
 from tapestry_ops.weekly.records import Receipt, RoundState, eastern
+from tapestry_ops.workspace.fetch import fetch_hub_alone
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
 from tapestry_ops.workspace.provenance import Provenance
 from tapestry_ops.workspace.settings_file import FILE_NAME
@@ -67,9 +70,7 @@ def _model_names(hub: Hub, wanted: str | None) -> list[str]:
 
 def _rounds(workspace: Workspace, hub: Hub, day: date | None) -> list[Round]:
     """Of two open rounds, one without forecasts is passed over if the other has some."""
-    try:
-        hub.repository.update()
-    except TapestryError as error:
+    if error := fetch_hub_alone(workspace, hub).error:
         log.warning("%s", error)
     if day:
         return [hub.rounds.find(day)]
@@ -80,9 +81,15 @@ def _rounds(workspace: Workspace, hub: Hub, day: date | None) -> list[Round]:
     return [r for r in rounds if any(out.glob(f"model-output/*/{r.reference_date}-*.csv"))] or rounds
 
 
-def send(entry: Entry) -> None:
-    """Safe to repeat. The caller holds the submissions lock."""
+def send(entry: Entry, forecaster: Forecaster | None = None) -> None:
+    """Send the file, if it is what a forecast now would give. Safe to repeat. The caller holds the lock."""
     provenance = _sendable(entry)
+    forecaster = forecaster or Forecaster(entry.workspace, entry.hub, entry.model.ensemble)
+    if Ladder(entry, forecaster, datetime.now(UTC)).would_give() != provenance.file_sha256:
+        raise TapestryError(
+            "The data, the corrections, the hub's rules or the model have changed since the file was made. "
+            "Run `tapestry-ops run`, review the new file, and submit again."
+        )
     if entry.state().stage == "done":
         return
     fork, branch, title = (

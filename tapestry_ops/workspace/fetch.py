@@ -69,7 +69,7 @@ def fetch(workspace: Workspace, hubs: Sequence[Hub | str] | None = None) -> Fetc
     names = workspace.hubs if hubs is None else [hub if isinstance(hub, str) else hub.name for hub in hubs]
     chosen = [workspace.hub(name) for name in names]
     polls = [*_poll_live_feeds(workspace, chosen), *_poll_fluview(workspace)]
-    from_hubs = [_fetch_hub(workspace, hub) for hub in chosen]
+    from_hubs = [fetch_hub_alone(workspace, hub) for hub in chosen]
     from_feeds = [_archive(workspace, poll) for poll in polls]
     fed = {SIGNALS[series].disease for feed in from_feeds for series in feed.series if series in SIGNALS}
     unserved = [
@@ -88,7 +88,7 @@ def ensure_fluview(workspace: Workspace) -> None:
         )
 
 
-def _fetch_hub(workspace: Workspace, hub: Hub) -> Outcome:
+def fetch_hub_alone(workspace: Workspace, hub: Hub) -> Outcome:
     logger.info("Fetching %s", hub.name)
     try:
         hub.repository.update()

@@ -377,3 +377,27 @@ def test_nothing_overrides_a_missing_bundle_or_a_partial_backtest(workspace, cli
 def test_a_damaged_record_is_never_ignored(workspace, cli):
     (workspace.root / "promotions.jsonl").write_text('\n{"format": 1, "act')
     assert "Line 2 of" in cli("forecast", "--date", ROUNDS[1])[2]
+
+
+def test_changed_code_gives_a_new_score_and_the_gate_refuses_the_old_one(workspace, cli, monkeypatch):
+    before = read_results(backtest(workspace).folder)
+    monkeypatch.setattr("tapestry_ops.ensemble.prediction.code_key", lambda *names: f"edited {names}")
+    monkeypatch.setattr("tapestry_ops.ensemble.mixing.mixture", lambda members, _: members.mean(axis=0) * 2)
+    assert "made by other code" in cli("promote", "good", "--dry-run")[2]
+    assert Headline.of(backtest(workspace).scores()) != before.headline
+    monkeypatch.setattr("tapestry_ops.ensemble.spec.MIXING_VERSION", 99)
+    assert "since its file or the model code changed" in cli("compare", "good", "poor")[2]
+
+
+def test_results_record_screening_and_corrections_and_the_gate_wants_them_alike(workspace, cli, monkeypatch):
+    monkeypatch.setenv("TAPESTRY_SCREENING", "0")
+    workspace.corrections.write_text(
+        "entered,location,signal,week,action,value\n2025-12-03,Ohio,flu admissions,2025-11-29,set,77\n"
+    )
+    results = backtest(Workspace.open()).run(rank=False)
+    assert (results.screening, results.corrections) == (
+        False,
+        ("2025-12-03 set 39 2025-11-29 wk inc flu hosp 77",),
+    )
+    status, out, _ = cli("promote", "good", "--dry-run")
+    assert status == 1 and "differ in screening and corrections" in out

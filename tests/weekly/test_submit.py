@@ -91,7 +91,7 @@ def test_only_a_sound_live_forecast_of_an_open_round_is_sent(world, fork, cli):
     )
 
     world.commit("hub-config/tasks.json", lambda text: text.replace('"48"', '"99"'))
-    assert "valid_vals" in refusal()
+    assert "have changed since" in refusal()
     world.at("2026-01-07 23:01")
     assert "The round is open from" in refusal("--date", "2026-01-10")
     world.set("hubs.flusight.models.Small.shadow", True)

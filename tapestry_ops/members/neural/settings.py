@@ -109,6 +109,13 @@ class NetworkRecipe(Recipe):
         return self.inputs.covariates
 
     @property
+    def description(self) -> str:
+        nowcasters = "tree nowcasters" if self.nowcaster.model == "tree" else "neural nowcasters"
+        return "small neural networks" + (
+            f" on reports corrected by {nowcasters}" if self.nowcaster.signals else ""
+        )
+
+    @property
     def needs_fluview(self) -> bool:
         return bool(self.training.ili_steps or self.training.old_seasons)
 
