@@ -30,7 +30,7 @@ class Archive:
     def __init__(self, path: Path, declared: Iterable[Series] = ()) -> None:
         """It takes the built-in series, and those `declared`."""
         self.path = path
-        self._series = _by_name(declared) | BUILT_IN
+        self.series = _by_name(declared) | BUILT_IN
         self._catalogue_path = path / "catalogue.json"
         self._folder = path / "releases"
 
@@ -43,7 +43,7 @@ class Archive:
         """
         from tapestry_ops.data.intake import Intake
 
-        offered, known = list(releases), _by_name(series) | self._series
+        offered, known = list(releases), _by_name(series) | self.series
         for name in {release.series for release in offered} - set(known):
             raise _unknown(name, known)
         with self.changing() as catalogue:
@@ -68,7 +68,7 @@ class Archive:
 
         catalogue = self.catalogue()
         held = _by_name(map(Series, {entry.info.series for entry in catalogue.entries}))
-        known = held | self._series | _by_name(each for each in series if isinstance(each, Series))
+        known = held | self.series | _by_name(each for each in series if isinstance(each, Series))
         names = [each if isinstance(each, str) else each.name for each in series]
         for name in set(names) - set(known):
             raise _unknown(name, known)

@@ -75,10 +75,11 @@ def read_version(repository: HubRepository, version: Version, content: bytes) ->
 
 
 def _dated(release: Release, day: date) -> Release:
-    """Date a release by its `as_of` day, and by its commit if that was made on the same day."""
+    """Date a release by its `as_of` day, or by its commit if that was made on that day or the one before."""
     now = datetime.now(UTC)
-    seen = min(release.published, now)
-    is_live = seen.astimezone(EASTERN).date() == day and seen < deadline_on(day)
+    is_eve = release.published.astimezone(EASTERN).date() == day - timedelta(days=1)
+    seen = release.published if is_eve else min(release.published, now)
+    is_live = is_eve or (seen.astimezone(EASTERN).date() == day and seen < deadline_on(day))
     is_ahead = deadline_on(day) > max(release.published, now) + timedelta(days=2)
     problem = f"its as_of, {day}, lies in the future" if is_ahead else None
     return replace(release, published=deadline_on(day), seen=seen if is_live else None, problem=problem)

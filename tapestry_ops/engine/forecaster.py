@@ -75,7 +75,7 @@ class Forecaster:
             raise too_old(snapshot)
 
     def snapshot(self, day: date, now: datetime | None = None) -> Snapshot:
-        return Snapshot.of_round(self.evidence, day, now and self.evidence.in_hand(now))
+        return Snapshot.of_round(self.evidence, day, now)
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -10,6 +10,7 @@ from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.signals import Disease, Signal
 from tapestry_ops.core.weeks import EASTERN, WEEK, deadline_on, season_of, season_start, usual_deadline
 from tapestry_ops.data.archive import Archive
+from tapestry_ops.data.catalogue import Catalogue
 from tapestry_ops.data.history import History
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.hub.repository import HubRepository
@@ -55,7 +56,18 @@ class Evidence:
 
     @cached_property
     def releases(self) -> list[ReleaseInfo]:
-        return self.archive.releases()
+        """Those in use, and those that were until some instant."""
+        entries, ends = self._catalogue.in_order(), self._catalogue.retracted()
+        return [entry.info for entry in entries if entry.info.id not in ends or ends[entry.info.id].since]
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        return self.archive.catalogue()
+
+    def retracted_by(self, instant: datetime) -> dict[str, datetime]:
+        """By id, when each of `releases` that is out of use at `instant` was taken back."""
+        ends = self._catalogue.retracted().items()
+        return {release: end.since for release, end in ends if end.since and end.since <= instant}
 
     def history(self, series: Sequence[str]) -> History:
         if (names := tuple(series)) not in self._histories:
@@ -90,8 +102,3 @@ class Evidence:
                 reach[release.series] = release.first_week
                 backfills += [release] if release.published > instant else []
         return Cutoff(instant, last_week, tuple(backfills))
-
-    def in_hand(self, now: datetime) -> datetime:
-        """A release dated only by its day is stamped 23:00. On that day, it is usable once we have it."""
-        tonight = deadline_on(now.astimezone(EASTERN).date())
-        return max(now, tonight) if any(r.published == tonight for r in self.releases) else now

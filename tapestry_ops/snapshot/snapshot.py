@@ -160,4 +160,5 @@ class Snapshot(View):
             (self.disease, self.reference_date, self.locations, self.rules.name, self._alterations),
             (self.protocol, evidence.screening, evidence.chain_ladder, evidence.first_season),
             (releases, stand_ins, rounds, self.corrections),
+            (evidence.retracted_by(self.instant), evidence.archive.series),
         )

@@ -12,7 +12,7 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import BUILT_IN, SIGNALS, Disease, Signal, signals_of
+from tapestry_ops.core.signals import SIGNALS, Disease, Signal, signals_of
 from tapestry_ops.core.weeks import WEEK, season_start
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.hub.populations import read_populations
@@ -94,22 +94,22 @@ class View:
 
     def releases(self, series: Sequence[str]) -> tuple[ReleaseInfo, ...]:
         """The newest release of each source of these series. A fit's include stand-ins and backfills."""
+        gone = self._evidence.retracted_by(self.instant)
         found = [r for r in self._evidence.releases if r.series in series and r.published <= self.instant]
+        found = [release for release in found if release.id not in gone]
         if self.cutoff:
             found += filter(None, map(self._stand_in, series))
             found += [release for release in self.cutoff.backfills if release.series in series]
         return tuple({(release.series, release.source): release for release in found}.values())
 
     def _known(self, name: str, first: date, last: date, locations: Sequence[str]) -> Floats:
-        history, series = self._evidence.history([name]), BUILT_IN.get(name)
+        history, series = self._evidence.history([name]), self._evidence.archive.series.get(name)
         total = self._evidence.geography.total
         places = [total] * len(locations) if series and series.national and total else locations
 
         def as_of(instant: datetime | None) -> Floats:
             return history.as_of(instant, first, last, places)[name]
 
-        if series and not series.dated and (name != "flusurv" or self.cutoff):
-            return as_of(None)
         if self.protocol == "published" and self.cutoff:
             return as_of(None)
         values = as_of(self.instant)

@@ -14,7 +14,6 @@ import pytest
 import time_machine
 
 from tapestry_ops.core.files import sha256
-from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.core.weeks import EASTERN, deadline_on, weeks_between
 from tapestry_ops.data.release import Release
 from tapestry_ops.workspace.provenance import Provenance
@@ -170,12 +169,3 @@ def test_system3_adds_puerto_rico_and_nowcasts_without_a_leak(workspace, cli):
         [Release("wk inc flu hosp", "import", deadline_on(date(2025, 12, 10)), "due", table)]
     )
     assert forecast(cli, *call)[0].read_bytes() != before
-
-
-def test_a_release_dated_by_its_day_is_used_on_that_afternoon(workspace, cli):
-    week = pd.to_datetime(["2026-01-10"] * len(LOCATIONS))
-    for name, value in (("wk inc flu hosp", 100.0), ("wk inc flu prop ed visits", 0.03)):
-        table = pd.DataFrame({"week": week, "location": LOCATIONS, "value": value})
-        workspace.archive.add([Release(name, "import", deadline_on(date(2026, 1, 14)), "today", table)])
-    with time_machine.travel(WEDNESDAY_EVENING.replace(day=14, hour=15)):
-        assert forecast(cli, "forecast")[1].fallback is None
