@@ -1,11 +1,13 @@
 """Model metadata: the hub's file where the model is registered, and otherwise a template to fill in."""
 
+import hashlib
 import json
 import logging
 import re
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -14,35 +16,87 @@ from tapestry_ops.core.files import write_text
 from tapestry_ops.hub.config import METADATA_DIR, json_text
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
+if TYPE_CHECKING:
+    from tapestry_ops.ensemble.spec import Ensemble
+
 PLACEHOLDER = "TODO"
 USERS = "designated_github_users"
 _DESIGNATED_MODELS = 2
 _HEADER = "# Fill in the placeholders and check the rest. The hub publishes this file.\n"
+_MARK = "# The rest follows the ensemble in use, until you edit it."
+_METHOD = re.compile(rf"{_MARK} .*\n((?s:.*))")
+_TARGETS = "designated_targets"
 
 logger = logging.getLogger(__name__)
 
 
 def metadata_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
     """The hub's file if the model is registered there, otherwise the workspace's, if there is one."""
-    paths = (
-        root / METADATA_DIR / f"{workspace.settings.team}-{model}.{suffix}"
-        for root in (hub.repository.path, workspace.submissions(hub))
-        for suffix in ("yml", "yaml")
-    )
+    return registered_file(workspace, hub, model) or own_file(workspace, hub, model)
+
+
+def registered_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
+    return _file_under(hub.repository.path, f"{workspace.settings.team}-{model}")
+
+
+def own_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
+    return _file_under(workspace.submissions(hub), f"{workspace.settings.team}-{model}")
+
+
+def _file_under(root: Path, model_id: str) -> Path | None:
+    paths = (root / METADATA_DIR / f"{model_id}.{suffix}" for suffix in ("yml", "yaml"))
     return next((path for path in paths if path.is_file()), None)
 
 
 def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
-    """Write a template for each model that has no metadata. It needs the hub's schema, and so its files."""
-    models = [model for model in hub.settings.models if not metadata_file(workspace, hub, model)]
-    if not models or not (schema := _schema(hub)):
-        return []
-    team = workspace.settings.team
-    paths = [workspace.submissions(hub) / METADATA_DIR / f"{team}-{model}.yml" for model in models]
-    for model, path in zip(models, paths, strict=True):
-        template = _fill(schema, _known_fields(team, hub, model))
-        write_text(path, _HEADER + yaml.safe_dump(template, sort_keys=False))
-    return paths
+    """Write a template for each model that has no metadata, and keep the others' unedited method up to date.
+
+    Returns the new files. It needs the hub's schema, and so its files.
+    """
+    schema, team, written = _schema(hub), workspace.settings.team, []
+    for model in hub.settings.models if schema else ():
+        if path := own_file(workspace, hub, model):
+            text = path.read_text(encoding="utf-8", errors="replace")
+            old = _METHOD.search(text)
+            if old and old[0] == _marked(old[1]) and (new := _method(workspace, hub, model, schema)) != old[1]:
+                write_text(path, text.replace(old[0], _marked(new)))
+        elif not registered_file(workspace, hub, model):
+            method = _method(workspace, hub, model, schema)
+            fields = _fill(schema, _known_fields(team, hub, model))
+            rest = {key: value for key, value in fields.items() if key not in yaml.safe_load(method)}
+            written.append(workspace.submissions(hub) / METADATA_DIR / f"{team}-{model}.yml")
+            write_text(written[-1], f"{_HEADER}{yaml.safe_dump(rest, sort_keys=False)}\n{_marked(method)}")
+    return written
+
+
+def ensemble_in_use(workspace: Workspace, hub: Hub, model: str) -> "Ensemble":
+    """That of the newest promotion, even if it waits for the next round, or else that of the settings."""
+    from tapestry_ops.workspace.models import ensemble_of
+    from tapestry_ops.workspace.promotions import read_switches, standing
+
+    return ensemble_of(workspace, hub, model, standing(read_switches(workspace), hub, model, date.max))
+
+
+def _method(workspace: Workspace, hub: Hub, model: str, schema: dict[str, Any]) -> str:
+    """The YAML of those fields about the method that the hub takes."""
+    from tapestry_ops.workspace.description import describe
+
+    try:
+        ensemble, outputs = ensemble_in_use(workspace, hub, model), hub.settings.models[model].outputs
+        fields = describe(ensemble, hub, outputs, workspace.settings.screening)
+    except TapestryError:  # Whoever uses the ensemble reports it.
+        fields = dict.fromkeys(("data_inputs", "methods", "methods_long"), PLACEHOLDER)
+    offered = schema.get("properties", {})
+    rule = json.dumps(offered.get(_TARGETS))
+    targets = [name for name in fields.pop(_TARGETS, ()) if "enum" not in rule or json.dumps(name) in rule]
+    if len(targets) > 1:  # R would read a list of one as text. Without the field, all are designated.
+        fields[_TARGETS] = targets
+    return yaml.safe_dump({key: value for key, value in fields.items() if key in offered}, sort_keys=False)
+
+
+def _marked(method: str) -> str:
+    """The mark holds a hash, by which an edit below it is noticed and left alone."""
+    return f"{_MARK} ({hashlib.sha256(method.encode()).hexdigest()[:8]})\n{method}"
 
 
 def merges_by_itself(hub: Hub) -> bool:
@@ -88,14 +142,8 @@ def _known_fields(team: str, hub: Hub, model: str) -> dict[str, Any]:
         "model_name": model,
         "license": "CC-BY-4.0",
         "designated_model": model in sent[:_DESIGNATED_MODELS],
-        "data_inputs": f"Weekly {hub.disease} admissions (NHSN) and emergency department visits (NSSP).",
-        "methods": "An ensemble of small neural networks, on reports corrected for late revisions.",
-        "methods_long": (
-            "Tree nowcasters correct the newest reports for the revisions still to come. Small neural "
-            "networks, fitted across all locations with several seeds, then forecast each location, "
-            "and their quantiles are combined."
-        ),
-        "ensemble_of_models": True,
+        USERS: [PLACEHOLDER],
+        "local_fit_jointly": True,
         "ensemble_of_hub_models": False,
     }
 
