@@ -6,6 +6,7 @@ from typing import Any
 
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.members.neural.settings import NetworkRecipe
 from tapestry_ops.workspace.workspace import Hub
 
 _BRIEF = 200
@@ -69,7 +70,7 @@ def _inputs(ensemble: Ensemble, hub: Hub) -> str:
 
 
 def _backfill(ensemble: Ensemble, is_screened: bool) -> str:
-    nowcasting = [r.description for r in ensemble.recipes.values() if "nowcaster" in r.description]
+    nowcasting = any(isinstance(r, NetworkRecipe) and r.nowcaster.signals for r in ensemble.recipes.values())
     steps = [
         is_screened and "Reports are screened for outages and gross errors, which are replaced or covered.",
         ensemble.chain_ladder and "The newest weeks are scaled by recent revisions (a chain ladder).",

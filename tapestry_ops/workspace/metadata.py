@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,10 +57,12 @@ def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
     schema, team, written = _schema(hub), workspace.settings.team, []
     for model in hub.settings.models if schema else ():
         if path := own_file(workspace, hub, model):
-            text = path.read_text(encoding="utf-8", errors="replace")
-            old = _METHOD.search(text)
-            if old and old[0] == _marked(old[1]) and (new := _method(workspace, hub, model, schema)) != old[1]:
-                write_text(path, text.replace(old[0], _marked(new)))
+            with suppress(UnicodeDecodeError):
+                old = _METHOD.search(text := path.read_text(encoding="utf-8"))
+                if old and old[0] == _marked(old[1]):
+                    new = _marked(_method(workspace, hub, model, schema))
+                    if new != old[0]:
+                        write_text(path, text.replace(old[0], new))
         elif not registered_file(workspace, hub, model):
             method = _method(workspace, hub, model, schema)
             fields = _fill(schema, _known_fields(team, hub, model))
