@@ -8,11 +8,11 @@ from typing import Self
 from tapestry_ops.backtest.gate import Gate, full_backtest
 from tapestry_ops.backtest.summary import describe_differences
 from tapestry_ops.backtest.tasks import Tasks
-from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.workspace.models import Model, ensemble_of, models_of
+from tapestry_ops.workspace.models import Model, ensemble_of, model_for, models_of
 from tapestry_ops.workspace.promotions import Switch, read_switches, record, standing
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -45,15 +45,8 @@ class Seat:
     def find(cls, workspace: Workspace, hub: Hub, name: str | None) -> Self:
         """The model of that name, or else the first that is not a shadow."""
         models = models_of(workspace, hub, date.max)
-        if name is None:
-            model = next((model for model in models if not model.shadow), models[0])
-        elif named := [m for m in models if name.strip().lower() in (m.name.lower(), m.id.lower())]:
-            model = named[0]
-        else:
-            names = ", ".join(hub.settings.models)
-            raise UsageError(
-                f"The hub {hub.name} has no model {name!r} in the settings. Choose from {names}."
-            )
+        first = next((model for model in models if not model.shadow), models[0])
+        model = first if name is None else model_for(workspace, hub, date.max, None, name)
         return cls(workspace, hub, model, first_free_round(workspace, hub, model, datetime.now(UTC)))
 
     def assess(self, candidate: Ensemble) -> Assessment:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from tapestry_ops.core.locations import STATES_AND_US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.series import Series
 from tapestry_ops.data.catalogue import Catalogue, precedence
-from tapestry_ops.data.cells import CellStore
+from tapestry_ops.data.cells import EPOCH, CellStore
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.data.revisions import Revisions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MENDED_WITHIN = timedelta(days=14)
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
@@ -69,6 +73,24 @@ class History:
         """Every place for which a release in use states one of the series, in order of code."""
         held = [self._revisions(name, None) for name in self.series]
         return tuple(sorted({one.codes[at] for one in held for at in set().union(*one.locations_stated)}))
+
+    def to_frame(self, instant: datetime | None) -> "pd.DataFrame":
+        """Every value known at `instant`, as `target, target_end_date, location, observation`."""
+        import pandas as pd
+
+        releases = self.releases()
+        first = min((release.first_week for release in releases), default=EPOCH + timedelta(days=2))
+        last = max((release.last_week for release in releases), default=first)
+        panel = self.as_of(instant, first, last, self.locations())
+        values = np.moveaxis(panel.values, -1, 0)
+        series, week, place = np.nonzero(~np.isnan(values))
+        columns = {
+            "target": np.array(panel.series, object)[series],
+            "target_end_date": np.array(panel.weeks, "datetime64[ns]")[week],
+            "location": np.array(panel.locations, object)[place],
+            "observation": values[series, week, place],
+        }
+        return pd.DataFrame(columns)
 
     def first_complete(self, series: str) -> ReleaseInfo | None:
         """The oldest release to which the next fortnight added no location and no earlier week.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -41,9 +41,12 @@ def find_ensemble(workspace: Workspace, name: str) -> Ensemble:
     return load_ensemble(own if own.is_file() and not Path(name).is_file() else name, [workspace.ensembles])
 
 
-def hub_for(workspace: Workspace, ensemble: Ensemble | None, name: str | None = None) -> Hub:
-    """The hub of that name, or else the first that the ensemble can serve."""
+def hub_for(
+    workspace: Workspace, ensemble: Ensemble | None, name: str | None = None, model: str | None = None
+) -> Hub:
+    """The hub of that name, or else the first that has the model and that the ensemble can serve."""
     hubs = [workspace.hub(name)] if name else list(workspace.hubs.values())
+    hubs.sort(key=lambda hub: not (model and _named(workspace, hub, model)))
     for hub in hubs:
         if ensemble is None or ensemble.disease in ("any", hub.disease):
             return hub
@@ -68,13 +71,29 @@ def ensemble_of(workspace: Workspace, hub: Hub, model: str, promotions: Sequence
     return promoted or find_ensemble(workspace, hub.settings.models[model].ensemble)
 
 
-def model_for(workspace: Workspace, hub: Hub, reference_date: date, ensemble: Ensemble | None) -> Model:
-    """The model that has this ensemble (the first, if none is given), or else a trial named after it."""
+def model_for(
+    workspace: Workspace, hub: Hub, reference_date: date, ensemble: Ensemble | None, name: str | None = None
+) -> Model:
+    """The model of that name, or else the first with this ensemble, or else a trial named after the ensemble.
+
+    A named model with another ensemble than its own is a trial too, with the model's name and outputs.
+    """
+    if name is not None and not (name := _named(workspace, hub, typed := name)):
+        known = ", ".join(hub.settings.models)
+        raise UsageError(f"The hub {hub.name} has no model {typed!r} in the settings. Choose from {known}.")
     for model in models_of(workspace, hub, reference_date):
-        if ensemble is None or model.ensemble == ensemble:
+        if name in (None, model.name) and ensemble in (None, model.ensemble):
             return model
+        if ensemble and name == model.name:
+            return replace(model, ensemble=ensemble, in_settings=False)
     assert ensemble is not None
     return trial_model(workspace, ensemble)
+
+
+def _named(workspace: Workspace, hub: Hub, typed: str) -> str | None:
+    """The model's name as the settings spell it. It may be typed in any case, and with the team's."""
+    wanted = typed.strip().lower().removeprefix(f"{workspace.settings.team.lower()}-")
+    return next((name for name in hub.settings.models if name.lower() == wanted), None)
 
 
 def trial_model(workspace: Workspace, ensemble: Ensemble) -> Model:

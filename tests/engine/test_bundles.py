@@ -8,6 +8,7 @@ import tarfile
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -60,6 +61,28 @@ def test_a_round_due_on_30_september_takes_the_bundle_that_is_there(workspace):
     due_then, next_week = date(2026, 10, 3), date(2026, 10, 10)
     assert forecaster(workspace).serving(due_then).manifest == forecaster(workspace).serving(DAY).manifest
     assert forecaster(workspace).serving(next_week) is None
+
+
+@pytest.mark.parametrize("name", ["flusurv", "kinsa"])
+def test_a_covariates_later_revision_changes_neither_a_fit_nor_a_replay(workspace, name):
+    recipes = {"A": NetworkRecipe(inputs={"covariates": [name]})}
+
+    def seen():
+        made = forecaster(workspace, recipes=recipes)
+        known = made.snapshot(DAY).known([name], date(2025, 10, 4)).values
+        return made.plan(DAY).covariates, made.plan(DAY).id, np.nanmax(known)
+
+    release(workspace, name, date(2025, 9, 5), date(2023, 8, 5), date(2025, 8, 30), 2.0, name)
+    release(workspace, name, date(2026, 1, 5), date(2023, 8, 5), date(2025, 12, 27), 3.0, name)
+    before = seen()
+    release(workspace, name, date(2026, 1, 9), date(2023, 8, 5), date(2026, 1, 3), 4.0, name)
+    assert before[::2] == ((name,), 3.0) and seen()[:2] == before[:2]
+    assert (
+        np.nanmax(
+            forecaster(workspace).snapshot(DAY).known([name], date(2025, 10, 4), date(2025, 12, 27)).values
+        )
+        == 3
+    )
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from tapestry_ops.core.errors import UsageError
 def command(
     day: Day = None,
     ensemble: Annotated[str | None, typer.Option(help="Default: the first model's in the settings.")] = None,
+    model: Annotated[str | None, typer.Option(help="One model of the settings, such as System1.")] = None,
     seeds: Seeds = None,
     out: Annotated[Path | None, typer.Option(help="The folder that gets model-output/.")] = None,
     hub: HubName = None,
@@ -28,16 +29,16 @@ def command(
         raise UsageError(f"--page would write HTML to {page}. Give a name that ends in .html.")
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble) if ensemble else None
-    target = hub_for(workspace, chosen, hub)
+    target = hub_for(workspace, chosen, hub, model)
 
     from tapestry_ops.weekly.by_hand import choose_round, forecast
 
     round_ = choose_round(workspace, target, day)
-    model = model_for(workspace, target, round_.reference_date, chosen)
-    written = forecast(workspace, target, round_, model, seeds, out, allow_stale)
+    found = model_for(workspace, target, round_.reference_date, chosen, model)
+    written = forecast(workspace, target, round_, found, seeds, out, allow_stale)
     typer.echo(written.provenance.summary(), err=True)
     print(written.path)
     if page:
         from tapestry_ops.report.review_page import write_review_page
 
-        print(write_review_page(workspace, target, model, written, page))
+        print(write_review_page(workspace, target, found, written, page))
