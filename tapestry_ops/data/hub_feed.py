@@ -9,7 +9,7 @@ from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import EASTERN
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.catalogue import Entry
-from tapestry_ops.data.hub_files import has_as_of, read_version, target_versions
+from tapestry_ops.data.hub_files import has_as_of, read_version, redated, target_versions
 from tapestry_ops.data.hub_withdrawals import ended_in_history, ended_in_table, follow_hub, origin
 from tapestry_ops.data.release import HUB, AddReport, Quarantined, ReleaseInfo
 from tapestry_ops.hub.git import Version
@@ -33,12 +33,15 @@ def fetch_hub(repository: HubRepository, archive: Archive, name: str = HUB) -> A
     if catalogue.tips.get(name) == tip:
         return AddReport(already_held=held)
 
+    ours = [entry.info for entry in catalogue.entries if _is_from(entry, name, series)]
+    days = {(release.series, release.published.astimezone(EASTERN).date()) for release in ours}
+
     def add(chosen: Sequence[Version]) -> AddReport:
         contents = repository.contents([str(version.blob) for version in chosen])
         releases = [
             replace(release, origin=f"{name} {origin(version)}")
             for version, content in zip(chosen, contents, strict=True)
-            for release in read_version(repository, version, content)
+            for release in redated(read_version(repository, version, content), version, days)
         ]
         return archive.add(releases, map(origin, chosen), repository.profile.series)
 
@@ -53,8 +56,8 @@ def fetch_hub(repository: HubRepository, archive: Archive, name: str = HUB) -> A
     else:
         report, ending = add(new), ended_in_history(versions)
     with archive.changing() as catalogue:
-        ours = [entry for entry in catalogue.in_order() if _is_from(entry, name, series)]
-        report.retractions += follow_hub(catalogue, ours, ending)
+        entries = [entry for entry in catalogue.in_order() if _is_from(entry, name, series)]
+        report.retractions += follow_hub(catalogue, entries, ending)
         catalogue.tips[name] = tip
     return replace(report, already_held=held)
 

@@ -74,6 +74,22 @@ def read_version(repository: HubRepository, version: Version, content: bytes) ->
     ]
 
 
+def redated(releases: list[Release], version: Version, held: set[tuple[str, date]]) -> list[Release]:
+    """Date a series' newest `as_of` by the commit if we already hold that day, since it is then a correction.
+
+    An older one keeps its day, or it would overrule the releases that followed it.
+    """
+    newest = {each.series: each for each in sorted(releases, key=lambda each: each.published)}
+    return [
+        replace(each, seen=version.time)
+        if each is newest[each.series]
+        and (each.series, each.published.date()) in held
+        and each.published < version.time <= datetime.now(UTC)
+        else each
+        for each in releases
+    ]
+
+
 def _dated(release: Release, day: date) -> Release:
     """Date a release by its `as_of` day, or by its commit if that was made on that day or the one before."""
     now = datetime.now(UTC)

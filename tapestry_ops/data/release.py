@@ -36,7 +36,7 @@ class Release:
     problem: str | None = None
     """Why the publication could not be read, if so. The archive then quarantines it."""
     seen: datetime | None = None
-    """When a release that is dated only by its day was out, if that was earlier on that day."""
+    """When a release that is dated only by its day was out, if we know that."""
     undated: bool = False
     """Whether its values came with no release date. `published` is then the time of the import."""
     origin: str | None = None

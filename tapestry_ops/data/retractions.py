@@ -34,6 +34,7 @@ def retract(
             since = None if undo or everywhere or release.source == IMPORT else from_now_on()
             held = retracted.get(release.id)
             is_done = held is None if undo else held and held.by == "user" and (since or not held.since)
+            since = held.since if since and held else since
             if not is_done:
                 changes.append(
                     (release, Retraction(release.id, datetime.now(UTC), reason, "user", since, undo))

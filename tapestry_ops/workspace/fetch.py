@@ -33,7 +33,7 @@ class Outcome:
     error: str | None = None
 
     def __str__(self) -> str:
-        news = self.archived if self.archived.added or self.archived.quarantined else "nothing new"
+        news = self.archived if self.archived.added or self.archived.details else "nothing new"
         summary = f"failed. {self.error}" if self.error else news
         return "\n".join([f"{self.source}: {summary}", *self.archived.details])
 

@@ -52,6 +52,15 @@ def test_the_cdcs_afternoon_correction_beats_the_hubs_noon_copy_whenever_we_fetc
     assert [at(archive, eastern(f"2026-01-07 {hour}"), COVID) for hour in ("12:05", "23:00")] == [100, 140]
 
 
+def test_a_hubs_correction_on_the_next_day_does_not_reach_back_to_the_deadline(tmp_path, archive):
+    hub = ToyHub(tmp_path, disease="covid")
+    for day, value in (("2026-01-07", 100), ("2026-01-08", 140)):
+        hub.commit(f"{day} 12:00", table(("2026-01-07", LAST, value)))
+        fetch_hub(hub.repository(), archive)
+
+    assert [at(archive, eastern(f"2026-01-0{day} 23:00"), COVID) for day in (7, 8)] == [100, 140]
+
+
 def test_a_hubs_as_of_that_is_removed_or_far_ahead_is_not_used(tmp_path, archive):
     hub, old = ToyHub(tmp_path, disease="covid"), ("2026-01-07", LAST, 100)
     for day, rows in {9: [("2026-01-09", LAST, 1)], 12: [("2062-01-09", LAST, 2)]}.items():

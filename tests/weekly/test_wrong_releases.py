@@ -7,8 +7,8 @@ from datetime import date
 import pytest
 
 from tapestry_ops.core.locations import STATES_AND_US
-from tapestry_ops.core.weeks import WEEK
-from tests.weekly.world import ADMISSIONS, ADMISSIONS_FILE, git
+from tapestry_ops.core.weeks import WEEK, weeks_between
+from tests.weekly.world import ADMISSIONS, ADMISSIONS_FILE, SMALLEST, git
 
 HEADER = "as_of,target,target_end_date,location,observation\n"
 NEWEST = date(2026, 1, 3)
@@ -47,9 +47,9 @@ def forecast(world):
     return world.file().read_bytes()
 
 
-def replay(world, cli):
+def replay(world, cli, *options):
     shutil.rmtree(world.root / "out", ignore_errors=True)
-    assert cli("forecast", "--date", "2026-01-07", "--out", "out")[0] == 0
+    assert cli("forecast", "--date", "2026-01-07", "--out", "out", *options)[0] == 0
     return next((world.root / "out").glob("model-output/*/*.csv")).read_bytes()
 
 
@@ -141,6 +141,25 @@ def test_a_release_that_the_hub_force_pushes_away_is_not_used_until_it_returns(w
 
     git(world.hub, "reset", "-q", "--hard", commit)
     assert forecast(world.at("2026-01-07 18:30")) == wrong
+
+
+@pytest.mark.parametrize("name", ["kinsa", "flusurv"])
+def test_a_covariates_later_revision_changes_neither_a_replay_nor_a_refit(world, cli, name):
+    def add(as_of, level):
+        weeks = enumerate(weeks_between(date(2023, 8, 5), NEWEST))
+        rows = "".join(f"{as_of},{name},{week},US,{level + n % 5 / 10}\n" for n, week in weeks)
+        (world.root / "covariate.csv").write_text(HEADER + rows)
+        assert cli("import", "covariate.csv")[0] == 0
+        assert cli("train", "warm", "--date", "2026-01-07", "--refit")[0] == 0
+        return replay(world, cli, "--ensemble", "warm")
+
+    (world.root / "ensembles/warm.toml").write_text(f'{SMALLEST}inputs.covariates = ["{name}"]')
+    world.at("2026-03-01 12:00")
+    first = add("2026-02-01", 2)
+    assert json.loads(next((world.root / "out").rglob("*.json")).read_text())["bundle"]["covariates"] == [
+        name
+    ]
+    assert add("2026-02-20", 2.5) == first
 
 
 @pytest.mark.parametrize("pattern", ["*", "*.pack", "tasks.json"])
