@@ -1,6 +1,7 @@
 """Where things stand, from the records alone. It contacts no host, and loads no array library."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Literal
@@ -130,14 +131,17 @@ def _hub(
 
 
 def _signals(hub: Hub, releases: list[ReleaseInfo]) -> Iterator[SignalStatus]:
-    for signal in signals_of(hub.disease):
-        own = [release for release in releases if release.series == signal.name]
+    kinds: dict[str, str] = {signal.name: signal.kind for signal in signals_of(hub.disease)}
+    with suppress(TapestryError):
+        kinds = kinds if hub.is_cdc else {series.name: series.name for series in hub.series}
+    for name, kind in kinds.items():
+        own = [release for release in releases if release.series == name]
         if newest := max(own, key=lambda release: (release.last_week, release.published), default=None):
             yield SignalStatus(
-                kind=signal.kind, last_week=newest.last_week, source=newest.source, published=newest.published
+                kind=kind, last_week=newest.last_week, source=newest.source, published=newest.published
             )
         else:
-            yield SignalStatus(kind=signal.kind)
+            yield SignalStatus(kind=kind)
 
 
 def _model(
