@@ -22,10 +22,13 @@ _SPARE_COLUMNS = 2
 _T = TypeVar("_T")
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), typed_number: str = ""
+) -> pd.DataFrame:
     """The named columns as trimmed text, indexed by line number. An absent optional column is all blank.
 
     Titles above the header, blank rows, `#` comments, repeated headers and other columns are left out.
+    `typed_number` names a column of numbers typed by hand, which a comma may have split in two.
     """
     content = read_bytes(path)
     titles, delimiter, header = _find_header(path, content, required)
@@ -37,6 +40,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         columns[name] = _as_text(rows[header.index(name)]) if name in header else ""
     table = pd.DataFrame(columns, index=rows.index)
     table.attrs = {"place": f"{path}, line", "delimiter": delimiter}
+    if delimiter == "," and typed_number in filter(None, header):
+        _refuse_split_numbers(table[typed_number], _as_text(rows[header.index(typed_number) + 1]))
     return table
 
 
@@ -82,6 +87,17 @@ def refuse(column: "pd.Series[str]", text: str, problem: str) -> NoReturn:
     line = column.index[(column == text).to_numpy()][0]
     shown = repr(text if len(text) <= 60 else f"{text[:57]}...") if text else "is blank, which"
     raise TapestryError(f"{column.attrs.get('place', 'Line')} {line}: {column.name} {shown} {problem}")
+
+
+def _refuse_split_numbers(column: "pd.Series[str]", next_cells: "pd.Series[str]") -> None:
+    is_split = column.str.fullmatch(r"\d+") & next_cells.str.match(r"[\d.]+\s*%?$|\d{3}\b|\d+\s*%")
+    for line in column.index[is_split]:
+        refuse(
+            column.loc[[line]],
+            column[line],
+            f"is followed by {next_cells[line]!r}, as if a comma had split one number. Write it with no "
+            "comma, like 1420 or 0.025. If the next cell is a note, start it with a word.",
+        )
 
 
 def _settle(
@@ -133,9 +149,12 @@ def _find_header(path: Path, content: bytes, required: Sequence[str]) -> tuple[l
     if best:
         lacking = ", ".join(name for name in required if name not in best)
         raise TapestryError(f"{path} has no column named {lacking}. Its header needs {', '.join(required)}.")
+    try:
+        content.decode("utf-8")
+    except UnicodeDecodeError as error:
+        raise TapestryError(f"{path} cannot be read: {error}. Open it, and save as UTF-8 CSV.") from None
     raise TapestryError(
-        f"{path} has no header row with the columns {', '.join(required)}. "
-        "Add one, and save the file as CSV in UTF-8."
+        f"{path} has no header row with the columns {', '.join(required)}. Add one, and save as UTF-8 CSV."
     )
 
 
@@ -143,7 +162,10 @@ def _read_rows(path: Path, content: bytes, titles: list[str], delimiter: str, wi
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
     for _ in titles:
         text.readline()
-    advice = f"Put double quotes around any cell that holds {delimiter!r}, and close every quote."
+    advice = (
+        f"Write numbers with no {delimiter!r} in them, put double quotes around any other cell that holds "
+        "one, and close every quote."
+    )
     try:
         rows = pd.read_csv(
             text,

@@ -6,10 +6,11 @@ actuaries' chain ladder, on logs, with each location's factors shrunk toward tho
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, empty_newest_weeks
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.prepare.screening.nationwide import unreleased
 
 ROUNDS, AGES = 10, 3
 _FLOOR_UNITS = 5
@@ -47,7 +48,7 @@ def revise(screened: Panel, reported: Panel, revisions: Floats) -> Panel:
     """
     signals = slice(revisions.shape[-1])
     before, raw = screened.values[..., signals], reported.values[..., signals]
-    end = max(len(raw) - empty_newest_weeks(raw), AGES + 1)
+    end = max(len(raw) - int(unreleased(raw).all(1).sum()), AGES + 1)
     shift = np.zeros_like(before)
     shift[end - AGES : end] = revisions
     shift[before != raw] = 0

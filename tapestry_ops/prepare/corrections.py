@@ -2,13 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Literal, NoReturn, Self, get_args
 
 import pandas as pd
 
+from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import DISEASES, SIGNALS
 from tapestry_ops.core.weeks import EASTERN, saturday_of
@@ -27,6 +28,7 @@ _SERIES = (
 _TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d.*")
 _LONGEST_EXTENSION = timedelta(days=3)
 """How long after its reference date a round has ever been open."""
+_OLDEST_WEEK, _FURTHEST_ROUND = timedelta(weeks=61), timedelta(weeks=40)
 _HIGHEST_ED_SHARE = 0.25
 
 
@@ -40,6 +42,8 @@ class Correction:
     """The week of the report or, to withhold, the round's reference date."""
     value: float = math.nan
     reason: str = ""
+    place: str = field(default="A correction", compare=False)
+    """Its file and line."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,17 @@ class Corrections:
     def before(self, deadline: datetime) -> Self:
         """Those entered by `deadline`, so that a replay knows only what the user knew."""
         return type(self)(tuple(entry for entry in self.entries if entry.entered <= deadline))
+
+    def in_force(self, now: datetime) -> Self:
+        """All of them, for a live round. One dated after today is a mistake, and is refused."""
+        today = now.astimezone(EASTERN).date()
+        for entry in self.entries:
+            if (day := entry.entered.astimezone(EASTERN).date()) > today:
+                raise TapestryError(
+                    f"{entry.place}: entered {day} is in the future. Write the day on which you added the "
+                    f"line, in Eastern time. Today is {today}."
+                )
+        return self
 
     def withheld(self, reference_date: date, series: str) -> frozenset[str]:
         """The locations to leave out of a round's forecasts of one signal."""
@@ -74,7 +89,7 @@ def read_corrections(path: Path) -> Corrections:
     """The corrections in a CSV file. An absent or empty file has none."""
     if not path.exists() or not tables.read_bytes(path).strip():
         return Corrections()
-    table = tables.read_table(path, _REQUIRED, _OPTIONAL)
+    table = tables.read_table(path, _REQUIRED, _OPTIONAL, typed_number="value")
     columns = zip(
         table.index,
         tables.parse_dates(table["entered"]),
@@ -83,12 +98,17 @@ def read_corrections(path: Path) -> Corrections:
         tables.parse_numbers(table["value"]),
         strict=True,
     )
-    return Corrections(
-        tuple(
-            _Row(table, line).correction(entered.date(), location, week.date(), value)
-            for line, entered, location, week, value in columns
-        )
-    )
+    entries, latest = [], dict[object, datetime]()
+    for line, day, location, week, value in columns:
+        row = _Row(table, line)
+        entry = row.correction(day.date(), location, week.date(), value)
+        # A line with no time of day still follows that day's earlier lines about the same report.
+        key = entry.entered.astimezone(EASTERN).date(), location, entry.series, entry.week
+        if key in latest and not _TIME_OF_DAY.search(row.text("entered")):
+            entry = replace(entry, entered=latest[key])
+        latest[key] = max(entry.entered, latest.get(key, entry.entered))
+        entries.append(entry)
+    return Corrections(tuple(entries))
 
 
 @dataclass(frozen=True)
@@ -107,10 +127,16 @@ class _Row:
             self.refuse("signal", "is not one signal. Write it like 'flu admissions' or 'covid ed'.")
         self.check_week(action, week, day)
         self.check_value(action, series[0], value)
-        entered = self.instant(day)
-        return Correction(entered, action, location, series, saturday_of(week), value, self.text("reason"))
+        entered, place = self.instant(day), f"{self.table.attrs['place']} {self.line}"
+        return Correction(
+            entered, action, location, series, saturday_of(week), value, self.text("reason"), place
+        )
 
     def check_week(self, action: Action, week: date, entered: date) -> None:
+        if not entered - _OLDEST_WEEK < week < entered + _FURTHEST_ROUND:
+            self.refuse(
+                "week", f"is too far from entered, {entered}, for a forecast to read. Check both years."
+            )
         if action == "withhold":
             if entered > saturday_of(week) + _LONGEST_EXTENSION:
                 self.refuse("week", f"names a round that had closed. Did you mean {saturday_of(entered)}?")
@@ -122,7 +148,7 @@ class _Row:
             if not math.isnan(value):
                 self.refuse("value", f"is not used by '{action}'. Leave it blank, or use 'set'.")
         elif SIGNALS[series].is_count:
-            if not (value >= 0 and value % 1 == 0) or "%" in self.text("value"):
+            if not (value >= 0 and value % 1 == 0) or re.search(r"%|^\d{1,3}\.000$", self.text("value")):
                 self.refuse("value", "is not a whole number of admissions. Write it like 1234.")
         elif not 0 <= value <= _HIGHEST_ED_SHARE:
             self.refuse("value", "is not a believable share of ED visits. Write it like 0.025 or 2.5%.")

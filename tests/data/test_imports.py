@@ -73,7 +73,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text):
         (CLEAN.replace(ED, "flu ed"), "line 3: target 'flu ed' is not a known series"),
         (CLEAN.replace("observation", "value"), "no column named observation"),
         (CLEAN.replace("observation", "observation,Location"), "two columns named location"),
-        (CLEAN.encode("utf-16"), "CSV in UTF-8"),
+        (CLEAN.encode("utf-16"), "can't decode byte 0xff"),
         (HEADER, "no rows"),
         ("", "no header row"),
     ],

@@ -1,3 +1,4 @@
+import gzip
 from datetime import UTC, date, datetime
 
 import pytest
@@ -67,6 +68,14 @@ def test_withholding_is_for_one_round_and_the_named_signals(read):
         ("AL,flu,2026-02-14,withhold,", "Did you mean 2026-02-21"),
         ("AL,flu admissions,2026-02-14,set,", "whole number"),
         ("AL,flu admissions,2026-02-14,set,1.234", "whole number"),
+        ("AL,flu admissions,2026-02-14,set,1.000", "whole number"),
+        ("AL,flu admissions,2026-02-14,set,1,420", "a comma had split one number"),
+        ("AL,flu admissions,2026-02-14,set,1,420 by phone", "a comma had split one number"),
+        ("AL,flu admissions,2026-02-14,set,1,420,by phone", "numbers with no ','"),
+        ("AL,flu ed,2026-02-14,set,0,025", "a comma had split one number"),
+        ("AL,flu ed,2026-02-14,set,0,5%", "a comma had split one number"),
+        ("AL,flu ed,2024-02-17,keep,", "Check both years"),
+        ("AL,flu,2027-02-21,withhold,", "Check both years"),
         ("AL,flu admissions,2026-02-14,set,-4", "whole number"),
         ("AL,flu ed,2026-02-14,set,0.8", "0.025 or 2.5%"),
         ("AL,flu ed,2026-02-14,set aside,0.02", "Leave it blank"),
@@ -75,3 +84,34 @@ def test_withholding_is_for_one_round_and_the_named_signals(read):
 def test_a_mistake_is_refused_with_its_line(read, row, cause):
     with pytest.raises(TapestryError, match=f"corrections.csv, line 3: .*{cause}"):
         read(f"{HEADER}2026-02-18,TX,flu ed,2026-02-14,keep,,\n2026-02-18,{row},\n")
+
+
+def test_a_reason_may_start_with_a_number(read):
+    (entry,) = read(HEADER + "2026-02-18,AL,flu admissions,2026-02-14,set,420,2 hospitals were late").entries
+    assert entry.value == 420
+
+
+def test_a_split_number_is_found_whatever_column_follows(read):
+    with pytest.raises(TapestryError, match=r"line 2: .*a comma had split"):
+        read(HEADER.replace("reason", "who") + "2026-02-18,AL,flu admissions,2026-02-14,set,1,420")
+
+
+@pytest.mark.parametrize("day", ["2026-02-19", "2027-02-18"])
+def test_a_live_round_refuses_a_line_entered_in_the_future(read, day):
+    now, line = datetime(2026, 2, 18, 15, tzinfo=EASTERN), ",AL,flu ed,2026-02-14,keep,,\n"
+    assert len(read(f"{HEADER}2026-02-18 18:00{line}").in_force(now).entries) == 1
+    with pytest.raises(TapestryError, match=f"corrections.csv, line 2: entered {day} is in the future"):
+        read(f"{HEADER}{day}{line}").in_force(now)
+
+
+def test_a_later_line_with_no_time_follows_that_days_earlier_one(read):
+    line = "{},AL,flu admissions,2026-02-14,set,{},\n"
+    first, second = read(HEADER + line.format("2026-02-18 14:30", 1) + line.format("2026-02-18", 2)).entries
+    assert second.entered == first.entered
+
+
+@pytest.mark.parametrize("content", [HEADER.encode("utf-16"), gzip.compress(b"x"), b"PK\x03\x04\x14\x00\xff"])
+def test_a_file_that_is_not_utf8_text_gets_the_decoders_error(tmp_path, content):
+    (path := tmp_path / "corrections.csv").write_bytes(content)
+    with pytest.raises(TapestryError, match=r"corrections\.csv .*can't decode byte .* save as UTF-8 CSV"):
+        read_corrections(path)

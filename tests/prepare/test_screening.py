@@ -1,6 +1,3 @@
-from dataclasses import replace
-from datetime import date
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,47 +6,25 @@ from hypothesis import strategies as st
 from tapestry_ops.core.locations import LOCATIONS, US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import DISEASES
-from tapestry_ops.core.weeks import WEEK, deadline_on
-from tapestry_ops.demo.simulation.epidemics import simulate_truth
-from tapestry_ops.prepare.corrections import Correction, Corrections
+from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.prepare.screening import drop_false_zeros, fill_absent, screen
-
-ADMISSIONS, ED = 0, 1
-AL, PA, WY, NATION = (LOCATIONS.index(code) for code in ("01", "42", "56", US))
-RISE = date(2026, 1, 3)
-TRUTH = {d: simulate_truth(d, range(2023, 2026), np.random.default_rng(0)) for d in DISEASES}
-
-
-def view(disease="flu", last=RISE):
-    """Sixty clean weeks. Puerto Rico gets ED values, so that there is nothing to flag."""
-    panel = TRUTH[disease].between(last - 59 * WEEK, last)
-    panel.values[:, LOCATIONS.index("72"), ED] = panel.values[:, NATION, ED]
-    return panel
-
-
-def only(panel, columns):
-    return replace(panel, locations=tuple(LOCATIONS[i] for i in columns), values=panel.values[:, columns])
-
-
-def misreport(panel, location, factor, weeks=slice(-1, None)):
-    """Scale a state's admissions, and the US total with them."""
-    before = panel.values[weeks, location, ADMISSIONS].copy()
-    panel.values[weeks, location, ADMISSIONS] = (before * factor).round()
-    panel.values[weeks, NATION, ADMISSIONS] += np.nan_to_num((before * factor).round()) - before
-    return panel
-
-
-def found(screened):
-    return {(flag.location, flag.kind) for flag in screened.flags}
-
-
-def within(factor, values, truth):
-    return bool((np.abs(np.log(values / truth)) < np.log(factor)).all())
-
-
-def correction(action, location="01", value=np.nan, week=RISE, signal=ADMISSIONS):
-    series = (TRUTH["flu"].series[signal],)
-    return Corrections((Correction(deadline_on(RISE), action, location, series, week, value),))
+from tapestry_ops.prepare.screening.flags import EVERYWHERE
+from tests.prepare.views import (
+    ADMISSIONS,
+    AL,
+    ED,
+    NATION,
+    PA,
+    RISE,
+    TRUTH,
+    WY,
+    correction,
+    found,
+    misreport,
+    only,
+    view,
+    within,
+)
 
 
 @pytest.mark.parametrize("disease", DISEASES)
@@ -63,7 +38,7 @@ def test_clean_reports_pass_untouched_all_year(disease):
 
 @pytest.mark.parametrize("disease", DISEASES)
 @pytest.mark.parametrize("columns", [list(range(53)), [AL, PA, NATION]])
-@pytest.mark.parametrize(("factor", "kind"), [(0, "partial"), (0.1, "partial"), (6, "spike")])
+@pytest.mark.parametrize(("factor", "kind"), [(0, "false zero"), (0.1, "partial"), (6, "spike")])
 def test_a_misreport_is_repaired_and_the_total_follows(disease, columns, factor, kind):
     screened = screen(only(misreport(view(disease), PA, factor), columns))
     assert found(screened) == {("42", kind), (US, "total")}
@@ -96,11 +71,15 @@ def test_a_fault_in_every_state_at_once_is_not_taken_for_the_trend(signal, facto
     assert within(1.6, used, view().values[-1, [PA, NATION], signal])
 
 
-def test_real_surges_pass():
-    both_signals, everywhere, sustained = view(), view(), misreport(view(), PA, 4, slice(-2, None))
-    both_signals.values[-1, PA] *= 5
-    everywhere.values[-1] *= 3
-    assert screen(both_signals).flags == screen(everywhere).flags == screen(sustained).flags == ()
+def test_a_surge_in_both_signals_or_two_weeks_is_used_and_doubted():
+    both_signals, sustained = misreport(view(), PA, 5), misreport(view(), PA, 5, slice(-2, None))
+    both_signals.values[-1, PA, ED] *= 5
+    both_signals.values[-1, NATION, ED] *= 1.15
+    for panel in (both_signals, sustained):
+        screened = screen(panel)
+        assert np.array_equal(screened.panel.values, panel.values)
+        assert found(screened) == {("42", "doubted")} and screened.needs_look
+        assert screened.rival_ratio[PA, ADMISSIONS] == pytest.approx(1 / 5, rel=0.35)
 
 
 def test_low_coverage_reveals_a_modest_shortfall():
@@ -229,7 +208,12 @@ def test_any_damage_gives_usable_values_and_no_silent_change(seed, weeks, locati
     assert np.array_equal(panel.values, before, equal_nan=True)
     assert not (after < 0).any() and not np.isinf(after).any() and not (after[..., ED] > 1).any()
     assert ((screened.widening >= 1) & (screened.widening < 2)).all()
-    flagged = {(flag.location, flag.series) for flag in screened.flags}
+    assert np.isfinite(screened.doubt).all()
+    flagged = {
+        (location, flag.series)
+        for flag in screened.flags
+        for location in (panel.locations if flag.kind in EVERYWHERE else [flag.location])
+    }
     for location, signal in np.argwhere(~np.isnan(before[-1]) & (after[-1] != before[-1])):
         assert (panel.locations[location], panel.series[signal]) in flagged
 

@@ -14,6 +14,7 @@ from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK, weeks_between
 from tapestry_ops.prepare.screening import screen
+from tapestry_ops.prepare.screening.flags import EVERYWHERE
 
 ADMISSIONS, ED = 0, 1
 
@@ -56,8 +57,10 @@ def test_a_real_fault_is_repaired_within_a_factor_of_two(
 
 def test_the_real_surge_of_december_2025_passes(real_data):
     for week in (date(2025, 12, 13), date(2025, 12, 20)):
-        flags = screen(released(real_data, "flu", week)).flags
-        assert [flag.message for flag in flags if flag.kind == "spike"] == []
+        panel = released(real_data, "flu", week)
+        screened, is_report = screen(panel), panel.values[-1] > 0
+        assert np.array_equal(screened.panel.values[-1, is_report], panel.values[-1, is_report])
+        assert [flag.message for flag in screened.flags if flag.kind in ("spike", *EVERYWHERE[1:])] == []
 
 
 def flusight_admissions(hub, commit, week):
@@ -76,7 +79,7 @@ def flusight_admissions(hub, commit, week):
 
 def test_pennsylvanias_729_of_111_is_caught_without_ed(real_hubs):
     panel = flusight_admissions(real_hubs["flusight"], "61326aaf", date(2024, 11, 16))
-    (flag,) = (flag for flag in screen(panel).flags if flag.location == "42")
+    (flag,) = (flag for flag in screen(panel).flags if (flag.location, flag.week) == ("42", panel.last_week))
     assert (flag.kind, flag.reported) == ("spike", 729)
     assert 111 / 2 < flag.used < 111 * 2
 

@@ -1,26 +1,22 @@
-"""What a cell should hold, judged from the other states, the location's other signal and its recent weeks.
+"""What a cell should hold, judged from the other places, the place's other signals and its recent weeks.
 
-Arrays are `[week, location, signal]` with admissions then ED, in units: one admission, or 0.0001 of visits.
+Arrays are `[week, place, signal]`, in units: one admission, or 0.01% of visits.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, Ints, observed_max, observed_mean
-from tapestry_ops.core.locations import US
+from tapestry_ops.core.arrays import Bools, Floats, Ints, empty_newest_weeks, observed_mean
 
 ADMISSIONS, ED = 0, 1
-NEWEST = 3
-"""How many of the newest weeks are screened."""
+"""The columns of a disease's two signals in training data."""
 
 _CUSHION = 10.0
 _OTHER_SIGNAL_WEIGHT = 0.5
 _TRUST_PER_WEEK = 0.8
 _SHARE_OF_MEAN = 0.05
-_FEW_LOCATIONS = 5
 _CURVE_CUSHION = 0.03
-_NATIONAL_FALL, _NATIONAL_RISE = np.log(2.2), np.log(3.0)
+DAMPING = 0.7
+"""The share of a week's growth that goes on into the next."""
 
 
 def to_level(units: Floats) -> Floats:
@@ -32,45 +28,63 @@ def to_units(level: Floats) -> Floats:
     return np.maximum(np.exp(level) - _CUSHION, 0).round()
 
 
-def typical_levels(units: Floats, locations: Sequence[str]) -> Floats:
-    """Each location's level if it followed the median location's curve, at its own size."""
-    # The median of a handful of locations moves with any one fault, so the nation stands in for it.
-    voters = [locations.index(US)] if len(locations) <= _FEW_LOCATIONS and US in locations else slice(None)
+def common_curve(units: Floats, size: Floats, voters: Bools) -> Floats:
+    """`[week, signal]`: the median of the `voters[place]`, each as a multiple of its own size."""
+    return observed_median((units / np.where(size > 0, size, np.nan))[:, voters], 1)
+
+
+def typical_levels(units: Floats, voters: Bools, scales: Floats) -> Floats:
+    """Each place's level if it followed the common curve, at its own size.
+
+    One with no report takes its size from the others, in proportion to `scales[place, signal]`.
+    """
     size = observed_mean(units, 0)
-    for _ in range(2):  # The second pass corrects the size of a location that lacks part of the year.
-        curve = observed_median((units / np.where(size > 0, size, np.nan))[:, voters], 1)
-        curve = _complete(curve)[:, None]
+    for _ in range(2):  # The second pass corrects the size of a place that lacks part of the year.
+        curve = _complete(common_curve(units, size, voters))[:, None]
         size = observed_mean(units, 0) / observed_mean(np.where(np.isnan(units), np.nan, curve), 0)
-    # ED is a share, so the other states say what size it has. They cannot say that of admissions.
-    size[np.isnan(size[:, ED]), ED] = observed_median(size[:, ED], 0)
+    size = np.where(np.isnan(size), scales * observed_median(size / scales, 0), size)
     return to_level(size * curve)
 
 
+def rough_levels(units: Floats, voters: Bools) -> Floats:
+    """Like `typical_levels`, but no wild value moves a place's size, which is a median over busy weeks."""
+    curve = _complete(common_curve(units, observed_mean(units, 0), voters))[:, None]
+    return to_level(curve * observed_median(np.where(curve >= np.median(curve, 0), units / curve, np.nan), 0))
+
+
 def estimate(units: Floats, typical: Floats) -> Floats:
-    """A value for every cell, carried from the location's nearest report. NaN where no size is known.
+    """A value for every cell, carried from the place's nearest report. NaN where no size is known.
 
     The longer the gap, the less that one report counts against the year's ratio to the other signal.
     """
     departure = to_level(units) - typical
-    other = _OTHER_SIGNAL_WEIGHT * carry(departure, empty=0)[..., ::-1]
+    other = _OTHER_SIGNAL_WEIGHT * np.nan_to_num(of_other_signals(carry(departure)))
     carried = typical + other + carry(departure - other, empty=0)
     weeks_missing = np.arange(len(units))[:, None, None] - last_true(~np.isnan(units))
     trust = _TRUST_PER_WEEK ** np.maximum(weeks_missing - 1, 0)
     return to_units(carried + (1 - trust) * carry(to_level(in_proportion(units)) - carried, empty=0))
 
 
+def of_other_signals(values: Floats) -> Floats:
+    """For each signal, on the last axis, the mean of the others. NaN where there is no other."""
+    columns = np.arange(values.shape[-1])
+    others = [values.take(columns - shift, -1) for shift in columns[1:]]
+    return others[0] if len(others) == 1 else observed_mean(np.stack([values * np.nan, *others]), 0)
+
+
 def in_proportion(units: Floats) -> Floats:
     """The other signal, scaled so that the two have the same total over the weeks that hold both."""
-    other = (units + _SHARE_OF_MEAN * observed_mean(units, 0))[..., ::-1]
+    other = of_other_signals(units + _SHARE_OF_MEAN * observed_mean(units, 0))
     own, others = (observed_mean(np.where(np.isnan(units + other), np.nan, x), 0) for x in (units, other))
     return np.asarray(other * own / np.where(others > 0, others, np.nan))
 
 
 def carry(values: Floats, empty: float = np.nan) -> Floats:
     """Fill each gap along the first axis with the value before it, or at the start with the one after."""
-    seen = ~np.isnan(values)
-    nearest = np.maximum(last_true(seen), seen.argmax(0))
-    return np.nan_to_num(np.take_along_axis(values, nearest, 0), nan=empty)
+    if (seen := ~np.isnan(values)).all():
+        return values.copy()
+    carried = _pick(values, np.maximum(last_true(seen), seen.argmax(0)))
+    return np.where(np.isnan(carried), empty, carried)
 
 
 def last_true(mask: Bools) -> Ints:
@@ -81,21 +95,23 @@ def last_true(mask: Bools) -> Ints:
 
 def observed_median(values: Floats, axis: int) -> Floats:
     """The median of the cells that are not NaN, or NaN where there are none."""
-    ordered = np.sort(values, axis)
-    count = (~np.isnan(values)).sum(axis, keepdims=True)
-    low, high = (np.take_along_axis(ordered, middle, axis) for middle in ((count - 1) // 2, count // 2))
-    return ((low + high) / 2).squeeze(axis)
+    ordered = np.moveaxis(np.sort(values, axis), axis, 0) if axis else np.sort(values, 0)
+    count = (~np.isnan(ordered)).sum(0)
+    return np.asarray((_pick(ordered, (count - 1) // 2) + _pick(ordered, count // 2)) / 2)
+
+
+def _pick(values: Floats, rows: Ints) -> Floats:
+    """`np.take_along_axis` on the first axis, in a third of its time on arrays of this size."""
+    columns = np.arange(values[0].size).reshape(values.shape[1:])
+    return np.asarray(values.reshape(len(values), -1)[rows, columns])
 
 
 def _complete(curve: Floats) -> Floats:
-    """Where `curve[week, signal]` is missing, or jumps as no epidemic does, follow the other signal's."""
+    """Where `curve[week, signal]` is missing, follow the other signal's. After both end, a damped trend."""
     level = np.log(curve + _CURVE_CUSHION)
-    for week in range(max(len(level) - NEWEST, 1), len(level)):
-        before = carry(level[:week])
-        other_growth = np.nan_to_num(level[week] - before[-1])[::-1]
-        lowest = before[-1] + np.minimum(other_growth, 0) - _NATIONAL_FALL
-        highest = observed_max(before[-4:], 0) + np.maximum(other_growth, 0) + _NATIONAL_RISE
-        lately_reported = ~np.isnan(curve[max(week - NEWEST, 0) : week]).all(0)
-        level[week, lately_reported & ((level[week] < lowest) | (level[week] > highest))] = np.nan
-    other = carry(level, empty=0)[:, ::-1]
-    return np.maximum(np.exp(other + carry(level - other)) - _CURVE_CUSHION, _CURVE_CUSHION / 10)
+    other = np.nan_to_num(of_other_signals(carry(level)))
+    level = other + carry(level - other)
+    if 1 < (known := len(curve) - empty_newest_weeks(curve)) < len(level):
+        steps = np.cumsum(DAMPING ** np.arange(1, len(level) - known + 1))
+        level[known:] += steps[:, None] * (level[known - 1] - level[known - 2])
+    return np.maximum(np.exp(level) - _CURVE_CUSHION, _CURVE_CUSHION / 10)

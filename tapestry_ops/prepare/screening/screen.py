@@ -1,191 +1,128 @@
-"""The steps of screening, in order: false zeros, the user's corrections, suspects, gaps and the US total."""
+"""The steps of screening, in order, from the grossest faults to the finest."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tapestry_ops.core.arrays import Bools, Floats
-from tapestry_ops.core.locations import US
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.locations import UNITED_STATES
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import SIGNALS, Signal, signals_of
+from tapestry_ops.core.series import Series
 from tapestry_ops.prepare.corrections import Corrections
-from tapestry_ops.prepare.screening.estimates import ADMISSIONS, ED, NEWEST, estimate, typical_levels
-from tapestry_ops.prepare.screening.flags import Flag, FlagKind, make_flag
-from tapestry_ops.prepare.screening.nation import national_shift
-from tapestry_ops.prepare.screening.screened import Screened
-from tapestry_ops.prepare.screening.suspects import find_suspects, reporting_share
-from tapestry_ops.prepare.screening.zeros import false_zeros
-
-_VARIANCE_PER_WEEK = 0.7
-"""What each estimated week adds to a forecast's variance, as a share of the usual."""
-_BY_USER = ("set", "set aside", "kept")
-_CEILINGS = (np.inf, 10_000)
-"""In units: a share of visits cannot pass 1."""
+from tapestry_ops.prepare.screening.cells import Cells
+from tapestry_ops.prepare.screening.estimates import estimate, rough_levels, to_level
+from tapestry_ops.prepare.screening.findings import findings
+from tapestry_ops.prepare.screening.gaps import fill_gaps, set_aside_absent
+from tapestry_ops.prepare.screening.nationwide import common_breaks
+from tapestry_ops.prepare.screening.runs import find_runs, slack_for_noise
+from tapestry_ops.prepare.screening.screened import Screened, signals_in
+from tapestry_ops.prepare.screening.suspects import find_suspects, parted, reporting_share
+from tapestry_ops.prepare.screening.totals import follow_parts
 
 
-def screen(panel: Panel, coverage: Panel | None = None, corrections: Corrections | None = None) -> Screened:
-    """Replace the newest weeks' suspect values and gaps with estimates. Covariates pass through.
+def screen(
+    panel: Panel,
+    coverage: Panel | None = None,
+    corrections: Corrections | None = None,
+    geography: Geography = UNITED_STATES,
+    signals: Sequence[Series] = (),
+) -> Screened:
+    """Replace wrong values and gaps with estimates, and say which doubts remain.
 
-    `panel` is one disease's as-of view of about 60 weeks, and `coverage` the share of hospitals reporting.
+    `panel` is an as-of view of about 60 weeks, and `coverage` the share of hospitals reporting. `signals`
+    are the series to screen, all of one disease: by default the built-in ones. Others pass through.
     """
-    cells = _Cells.of(panel, corrections)
-    is_nation = np.array([code == US for code in panel.locations])
-    cells.set_aside_suspects(~is_nation)
+    cells = Cells(panel, signals or signals_in(panel), geography)
+    set_aside_absent(cells, corrections)
+    _judge_all_places(cells)
+    typical = _judge_each_place(cells)
     if coverage is not None:
-        cells.top_up(reporting_share(_aligned(coverage, panel, cells.signals[ADMISSIONS].name)))
-    cells.fill_gaps()
-    cells.adjust_nation()
-    # The nation is judged last: once its states are repaired, it is usually right.
-    if cells.set_aside_suspects(is_nation):
-        cells.fill_gaps()
-    return cells.result()
+        typical = _top_up(cells, coverage, typical)
+    fill_gaps(cells, typical)
+    _adjust_total(cells)
+    # The total is judged last: once its parts are repaired, it is usually right.
+    if _set_aside_suspects(cells, typical, ~cells.is_part):
+        fill_gaps(cells, typical)
+    return findings(cells)
 
 
-def fill_absent(panel: Panel, corrections: Corrections | None = None) -> Screened:
+def fill_absent(
+    panel: Panel,
+    corrections: Corrections | None = None,
+    geography: Geography = UNITED_STATES,
+    signals: Sequence[Series] = (),
+) -> Screened:
     """What a forecast needs even without screening: corrections, and estimates for false zeros and gaps."""
-    cells = _Cells.of(panel, corrections)
-    cells.fill_gaps()
-    cells.adjust_nation()
-    return cells.result()
+    cells = Cells(panel, signals or signals_in(panel), geography)
+    set_aside_absent(cells, corrections)
+    fill_gaps(cells, cells.typical())
+    _adjust_total(cells)
+    return findings(cells)
 
 
-@dataclass
-class _Cells:
-    """Both signals in units, as `[week, location, signal]`, with the reason for each change so far."""
+def _judge_all_places(cells: Cells) -> None:
+    kept = cells.trusted[:, ~cells.is_part].any(1) | (cells.trusted.mean(1) > 0.5)
+    broken, cells.common_doubt = common_breaks(cells.used, cells.voters, kept)
+    cells.set_aside(broken[:, None], "break")
 
-    panel: Panel
-    signals: tuple[Signal, ...]
-    reported: Floats
-    used: Floats
-    kinds: NDArray[np.str_]
-    typical: Floats = field(init=False)
 
-    @classmethod
-    def of(cls, panel: Panel, corrections: Corrections | None) -> Self:
-        signals = signals_of(SIGNALS[panel.series[0]].disease)
-        reported = np.stack([_aligned(panel, panel, s.name) / s.unit for s in signals], axis=-1)
-        cells = cls(panel, signals, reported, reported.copy(), np.full(reported.shape, "", "U10"))
-        zeros = np.zeros(reported.shape, bool)
-        zeros[..., ED] = false_zeros(reported[..., ED])
-        cells.set_aside(zeros, "false zero")
-        cells.correct(corrections or Corrections())
-        cells.typical = typical_levels(cells.used, panel.locations)
-        return cells
+def _judge_each_place(cells: Cells) -> Floats:
+    """Returns the typical levels of what is left."""
+    level, typical = to_level(cells.used), rough_levels(cells.used, cells.voters)
+    cells.slack = slack_for_noise(level, typical, cells.is_count)
+    exempt = cells.trusted | ~cells.is_part[:, None]
+    wrong, doubted = find_runs(level, typical, cells.slack, exempt, cells.is_count)
+    faded, drift = parted(np.where(wrong == 0, level, np.nan), typical, cells.slack[-1])
+    cells.set_aside((wrong < 0) | (faded & ~exempt[-1]), "partial")
+    cells.set_aside(wrong > 0, "spike")
+    typical = cells.typical()
+    _set_aside_suspects(cells, typical, cells.is_part)
+    cells.doubted = np.where(doubted != 0, doubted, drift)
+    return typical
 
-    @property
-    def trusted(self) -> Bools:
-        return np.asarray((self.kinds == "set") | (self.kinds == "kept"))
 
-    @property
-    def unreleased(self) -> Bools:
-        """`[week, 1, signal]`: no location has a report."""
-        return np.asarray(np.isnan(self.reported).all(1, keepdims=True))
+def _set_aside_suspects(cells: Cells, typical: Floats, places: Bools) -> bool:
+    if not places.any():
+        return False
+    partial, spike = np.zeros((2, *cells.used.shape), bool)
+    level, slack = to_level(cells.used[:, places]), cells.slack[-1, places]
+    partial[-1, places], spike[-1, places] = find_suspects(level, typical[:, places], slack)
+    cells.set_aside(partial, "partial")
+    cells.set_aside(spike, "spike")
+    return bool((partial | spike).any())
 
-    def set_aside(self, cells: Bools, kind: FlagKind) -> None:
-        self.used[cells], self.kinds[cells] = np.nan, kind
 
-    def correct(self, corrections: Corrections) -> None:
-        for column, signal in enumerate(self.signals):
-            for entry in corrections.to_cells(self.panel, signal.name):
-                cell = self.panel.index(entry.week), self.panel.locations.index(entry.location), column
-                self.kinds[cell] = "kept" if entry.action == "keep" else entry.action
-                self.used[cell] = self.reported[cell] if entry.action == "keep" else entry.value / signal.unit
-
-    def set_aside_suspects(self, locations: Bools) -> bool:
-        partial, spike = find_suspects(self.used, self.typical, self.trusted | ~locations[:, None])
-        self.set_aside(partial, "partial")
-        self.set_aside(spike, "spike")
-        return bool((partial | spike).any())
-
-    def top_up(self, share: Floats) -> None:
-        """Scale up admissions for the hospitals that did not report, but no higher than was expected."""
-        admissions, kinds = self.used[..., ADMISSIONS], self.kinds[..., ADMISSIONS]
-        low = ~np.isnan(share) & (kinds == "") & (np.array(self.panel.locations) != US)
-        others = self.used.copy()
-        others[low, ADMISSIONS] = np.nan
-        self.typical = typical_levels(others, self.panel.locations)
-        expected = estimate(others, self.typical)[..., ADMISSIONS]
-        scaled = np.divide(admissions, share, out=expected.copy(), where=share > 0)
-        raised = np.minimum(scaled, expected).round()
-        low &= raised > admissions
-        admissions[low], kinds[low] = raised[low], "partial"
-
-    def fill_gaps(self) -> None:
-        """Complete each series that lacks one of its newest weeks, and each cell that the user set aside."""
-        left_missing = self.unreleased.all(2, keepdims=True).repeat(2, axis=2)
-        # Until 2025 ED always came a week after admissions, and the models are used to that.
-        left_missing[-1, :, ED] |= self.unreleased[-1, :, ED] & ~self.unreleased[-2:, :, ED].all(0)
-        gaps = np.isnan(self.used) & ~left_missing & ~self.trusted
-        gaps &= gaps[-NEWEST:].any(0) | (self.kinds == "set aside")
-        absent = np.isnan(self.used).all(0)
-        estimates = estimate(self.used, self.typical)
-        self.used[gaps] = np.minimum(estimates, _CEILINGS)[gaps]
-        self.kinds[gaps & (self.kinds == "")] = "missing"
-        self.kinds[gaps & absent] = "absent"
-        self.kinds[self.unreleased & ~self.trusted] = "late"
-
-    def adjust_nation(self) -> None:
-        if US not in self.panel.locations:
-            return
-        nation = self.panel.locations.index(US)
-        shift = national_shift(self.reported, self.used, nation)
-        moved = (np.abs(shift) > 0) & (self.kinds[:, nation] == "")
-        self.used[:, nation][moved] = np.clip(self.used[:, nation] + shift, 0, _CEILINGS)[moved]
-        self.kinds[:, nation][moved] = "total"
-
-    def result(self) -> Screened:
-        values = self.panel.values.copy()
-        held = [i for i, signal in enumerate(self.signals) if signal.name in self.panel.series]
-        changed = (self.kinds != "") & (self.used != self.reported)
-        for i in held:
-            signal, cells = self.signals[i], changed[..., i]
-            column = self.panel.series.index(signal.name)
-            values[cells, column] = (self.used[cells, i] * signal.unit).round(8)
-        panel = self.panel.with_values(values)
-        flags = tuple(flag for i in held for flag in self._flags(i, panel))
-        return Screened(panel, flags, self._widening()[:, held])
-
-    def _flags(self, column: int, screened: Panel) -> list[Flag]:
-        """A flag for each correction, and for each finding in the newest weeks. A gap is flagged once."""
-        name, kinds = self.signals[column].name, self.kinds[..., column]
-        shown = np.isin(kinds, _BY_USER)
-        shown[-NEWEST:] |= kinds[-NEWEST:] != ""
-        weeks, flags = self.panel.weeks, {}
-        for row, place in zip(*np.nonzero(shown), strict=True):
-            kind, week = kinds[row, place].item(), weeks[row]
-            location = US if kind == "late" else self.panel.locations[place]
-            standing = kind in ("late", "absent", "missing", "false zero")
-            flags[location, kind, None if standing else week] = row, place
-        return [
-            make_flag(
-                location,
-                name,
-                weeks[cell[0]],
-                kind,
-                self.panel[name][cell].item(),
-                screened[name][cell].item(),
+def _top_up(cells: Cells, coverage: Panel, typical: Floats) -> Floats:
+    """Scale up counts for the hospitals that did not report, but no higher than was expected."""
+    panel, share = cells.panel, np.full(cells.used.shape, np.nan)
+    for column, signal in enumerate(cells.signals):
+        if signal.is_count and signal.name in coverage.series:
+            values = coverage.between(panel.first_week, panel.last_week)[signal.name]
+            at = np.array(
+                [coverage.locations.index(c) if c in coverage.locations else -1 for c in panel.locations]
             )
-            for (location, kind, _), cell in flags.items()
-        ]
-
-    def _widening(self) -> Floats:
-        """Grows with the number of weeks, back from the newest, whose values are our estimates."""
-        newest_first = slice(-1, -NEWEST - 1, -1)
-        used, reported, kinds = self.used[newest_first], self.reported[newest_first], self.kinds[newest_first]
-        estimated = ((kinds != "") & ~self.trusted[newest_first]).astype(float)
-        total = kinds == "total"
-        estimated[total] = np.minimum(np.abs(used - reported)[total] / np.maximum(used[total], 1), 1)
-        # A week that is left missing adds nothing, and does not end the count either.
-        counted = np.cumprod((estimated > 0) | np.isnan(used), axis=0) * ~np.isnan(used)
-        return np.asarray(np.sqrt(1 + _VARIANCE_PER_WEEK * (estimated * counted).sum(0)))
+            share[..., column] = reporting_share(np.where(at >= 0, values[:, at], np.nan))
+    low = ~np.isnan(share) & (cells.kinds == "") & cells.is_part[:, None]
+    if not low.any():
+        return typical
+    others = np.where(low, np.nan, cells.used)
+    typical = cells.typical(others)
+    expected = estimate(others, typical)
+    raised = np.minimum(np.divide(cells.used, share, out=expected.copy(), where=share > 0), expected).round()
+    low &= raised > cells.used
+    cells.used[low], cells.kinds[low] = raised[low], "coverage"
+    return typical
 
 
-def _aligned(source: Panel, panel: Panel, series: str) -> Floats:
-    """One series of `source` on `panel`'s weeks and locations, missing where it has none."""
-    if series not in source.series:
-        return np.full(panel.values.shape[:2], np.nan)
-    values = source.between(panel.first_week, panel.last_week)[series]
-    columns = np.array([source.locations.index(c) if c in source.locations else -1 for c in panel.locations])
-    return np.where(columns >= 0, values[:, columns], np.nan)
+def _adjust_total(cells: Cells) -> None:
+    if cells.total is None or not cells.is_part.any():
+        return
+    for column, signal in enumerate(cells.signals):
+        reported, used = (each[:, cells.is_part, column] for each in (cells.reported, cells.used))
+        total, kinds = cells.used[:, cells.total, column], cells.kinds[:, cells.total, column]
+        stated = cells.reported[:, cells.total, column]
+        weights = None if signal.is_count else cells.weights()[cells.is_part]
+        new, wrong = follow_parts(stated, reported, used, weights)
+        moved = (kinds == "") & (np.abs(new - total) > 0)
+        total[moved], kinds[moved] = new[moved], np.where(wrong, "mismatch", "total")[moved]

@@ -1,55 +1,53 @@
-"""Partial reports and spikes: values far outside everything that could explain them."""
+"""The newest week's suspects: values far outside everything that could explain them."""
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, observed_max
-from tapestry_ops.prepare.screening.estimates import NEWEST, carry, observed_median, to_level
+from tapestry_ops.prepare.screening.estimates import carry, observed_median, of_other_signals
 
+NEWEST = 3
+"""How many weeks count as recent."""
 _TOO_LOW, _TOO_HIGH = np.log(2.0), np.log(2.8)
-_TOO_LOW_ONCE_REVISED = np.log(4.0)
-"""A low value that a later release has let stand is usually a real fall."""
-_RECENT = 3
+_PARTED, _FADED = np.log(4.5), np.log(10)
 _USUAL_COVERAGE_WEEKS = 8
 _LOW_COVERAGE = 0.8
 
 
-def find_suspects(units: Floats, typical: Floats, trusted: Bools) -> tuple[Bools, Bools]:
-    """The newest weeks' partial reports and spikes. A suspect is no evidence for a later week."""
-    reported = to_level(units)
-    believed = reported.copy()
-    partial, spike = np.zeros((2, *units.shape), bool)
-    for week in range(max(len(units) - NEWEST, 1), len(units)):
-        explanations = _explanations(believed[: week + 1], typical[: week + 1])
-        too_low = _TOO_LOW if week == len(units) - 1 else _TOO_LOW_ONCE_REVISED
-        # Two high reports in a row are a surge, though two very low ones can both be partial.
-        neighbours = reported[[week - 1, *range(week + 1, len(units))[:1]]]
-        lowest = -observed_max(-explanations, 0)
-        highest = observed_max(np.concatenate([explanations, neighbours]), 0)
-        testable = ~trusted[week] & ~np.isnan(believed[max(week - NEWEST, 0) : week]).all(0)
-        partial[week] = testable & (reported[week] < lowest - too_low)
-        spike[week] = testable & (reported[week] > highest + _TOO_HIGH)
-        believed[week, partial[week] | spike[week]] = np.nan
-    return partial, spike
+def find_suspects(level: Floats, typical: Floats, slack: Floats) -> tuple[Bools, Bools]:
+    """`[place, signal]`: the newest week's partial reports, and its spikes."""
+    if len(level) < 2:
+        return np.zeros(slack.shape, bool), np.zeros(slack.shape, bool)
+    departure = carry((level - typical)[:-1])
+    other_signal = np.nan_to_num(of_other_signals(level[-1] - typical[-1] - departure[-1]))
+    explanations = np.stack(
+        [
+            level[-2],
+            typical[-1] + departure[-1],
+            typical[-1] + departure[-1] + other_signal,
+            typical[-1] + observed_median(departure[-NEWEST:], 0),
+        ]
+    )
+    newest = np.where(np.isnan(level[-NEWEST - 1 : -1]).all(0), np.nan, level[-1])
+    lowest, highest = -observed_max(-explanations, 0), observed_max(explanations, 0)
+    return newest < lowest - _TOO_LOW - slack, newest > highest + _TOO_HIGH + slack
+
+
+def parted(level: Floats, typical: Floats, slack: Floats) -> tuple[Bools, Floats]:
+    """Where a signal has drifted from the place's other one, and further from its usual standing than that.
+
+    Returns the cells of drifts that end in next to nothing, and `[place, signal]`: the others' log errors.
+    """
+    unusual = carry(level - typical) - observed_median(level - typical, 0)
+    other = of_other_signals(unusual)
+    apart = np.where(np.abs(unusual) > np.abs(other), unusual - other, 0)
+    is_low = np.logical_and.accumulate((apart < -_TOO_LOW / 2)[::-1])[::-1]
+    return is_low & (apart[-1] < -_FADED - slack), np.where(np.abs(apart[-1]) > _PARTED + slack, apart[-1], 0)
 
 
 def reporting_share(coverage: Floats) -> Floats:
-    """`coverage[week, location]` as a share of its usual value where it has just fallen, or NaN."""
+    """`coverage[week, place]` as a share of its usual value where it has just fallen, or NaN."""
     share = np.full(coverage.shape, np.nan)
     if len(coverage) > NEWEST:
         usual = observed_median(coverage[-NEWEST - _USUAL_COVERAGE_WEEKS : -NEWEST], 0)
         share[-NEWEST:] = coverage[-NEWEST:] / np.where(usual > 0, usual, np.nan)
     return np.where(share < _LOW_COVERAGE, share, np.nan)
-
-
-def _explanations(levels: Floats, typical: Floats) -> Floats:
-    """The levels that would be no surprise in the last week, stacked on the first axis."""
-    departure = carry((levels - typical)[:-1])
-    other_signal = np.nan_to_num(levels[-1] - typical[-1] - departure[-1])[:, ::-1]
-    return np.stack(
-        [
-            levels[-2],
-            typical[-1] + departure[-1],
-            typical[-1] + departure[-1] + other_signal,
-            typical[-1] + observed_median(departure[-_RECENT:], 0),
-        ]
-    )

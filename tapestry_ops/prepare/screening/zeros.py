@@ -1,4 +1,4 @@
-"""False ED zeros: NSSP publishes 0 for a state whose hospitals sent nothing."""
+"""False zeros: a feed publishes 0 for a place whose hospitals sent nothing."""
 
 import numpy as np
 
@@ -37,7 +37,22 @@ def false_zeros(units: Floats) -> Bools:
     fading = before * _WEEKLY_DECAY ** (np.arange(len(units))[:, None] - start - 1)
     due = np.where(empty, np.maximum(fading, _SHARE_OF_MEDIAN * (median - _QUIET_MEDIAN)), 0)
 
-    run = (start + 1) * units.shape[1] + np.arange(units.shape[1])
+    return _implausible(units, empty, due)
+
+
+def false_zero_counts(units: Floats) -> Bools:
+    """Like `false_zeros`, for counts. What was due follows the median place, at the size of this one.
+
+    Its size is judged by its other weeks, so the length of an outage does not matter.
+    """
+    median = observed_median(np.where(units > 0, units, np.nan), 1)[:, None]
+    size = observed_median(np.where(units > 0, units / median, np.nan), 0)
+    due = np.nan_to_num(np.where(np.isnan(size), 1, size) * median) * _SHARE_OF_MEDIAN - 1
+    return _implausible(units, units == 0, np.where(units == 0, np.maximum(due, 0), 0))
+
+
+def _implausible(units: Floats, empty: Bools, due: Floats) -> Bools:
+    run = (last_true(~empty & ~np.isnan(units)) + 1) * units.shape[1] + np.arange(units.shape[1])
     run_due, run_zeros = (np.bincount(run.ravel(), cells.ravel())[run] for cells in (due, units == 0))
     all_zero = ~(units > 0).any(1) & ((units == 0).sum(1) >= _MANY_LOCATIONS)
     return np.asarray(empty & (run_zeros > 0) & ((run_due >= _IMPLAUSIBLE) | all_zero[:, None]))
