@@ -12,6 +12,7 @@ from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.outputs import peaks, rate_change
 from tapestry_ops.outputs.outlook import Outlook
 from tapestry_ops.outputs.rows import Layout, Part, left_out
+from tapestry_ops.prepare.doubt import with_width
 from tapestry_ops.workspace.settings import Output
 
 
@@ -48,6 +49,7 @@ def peak_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output]) -
         elif output == "peak-size":
             within = [day + horizon * WEEK in weeks for horizon in (-1, *HORIZONS)]
             sizes = np.maximum(peaks.size_quantiles(season), _highest_weekly(outlook, within))
+            sizes = np.minimum(with_width(sizes, LEVELS), outlook.caps[:, None])
             yield layout.seasonal("quantile", sizes, LEVELS.tolist())
         else:
             chances = peaks.week_probabilities(season, np.random.default_rng(3))

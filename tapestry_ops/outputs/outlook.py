@@ -9,12 +9,13 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
-from tapestry_ops.core.quantiles import quantiles_of, round_half_up, values_at
+from tapestry_ops.core.quantiles import LEVELS, quantiles_of, round_half_up, values_at
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_position
 from tapestry_ops.outputs.continuation import Curves
 from tapestry_ops.outputs.paths import choose_paths, match_quantiles
 from tapestry_ops.outputs.reported import draw_reported, past_revisions
+from tapestry_ops.prepare.doubt import cover_draws, with_width
 from tapestry_ops.prepare.precedents import REVISED_WEEKS
 from tapestry_ops.snapshot.snapshot import Snapshot
 
@@ -77,17 +78,20 @@ class Outlook:
             if self.has_paths
             else values_at(self.quantiles[:, 0], (np.arange(DRAWS) + 0.5) / DRAWS)
         )
-        unit, widening = self.signal.unit, self.snapshot.screened.widening[:, self._column]
+        unit, (widening, *rival) = self.signal.unit, self.snapshot.screened.doubt[..., self._column]
         rng = np.random.default_rng(1)
         draws = draw_reported(
             self._corrected[:, -weeks:] / unit, self.revisions, widening, following / unit, rng
         )
+        draws[:, -1] = cover_draws(draws[:, -1], following, *rival)
         return self._rounded(self._capped(draws * unit))
 
     @cached_property
     def newest_quantiles(self) -> Floats:
         """`[location, level]` for horizon -1."""
-        return self._rounded(quantiles_of(self.reported[:, -1]))
+        unit = self.signal.unit
+        wide = with_width(quantiles_of(self.reported[:, -1]) / unit, LEVELS) * unit
+        return self._rounded(np.minimum(wide, self.caps[:, None]))
 
     @cached_property
     def curves(self) -> Curves | None:

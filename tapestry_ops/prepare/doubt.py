@@ -27,6 +27,16 @@ def cover_both(quantiles: Floats, levels: Floats, ratio: Floats, chance: Floats)
     return np.sort(covered, axis=-1)
 
 
+def cover_draws(draws: Floats, following: Floats, ratio: Floats, chance: Floats) -> Floats:
+    """Give the other reading to those of `draws[place, draw]` whose next week, `following`, has taken it."""
+    covered = draws.copy()
+    for place in np.flatnonzero(chance):
+        outermost = np.argsort(following[place] * np.sign(1 - ratio[place]), kind="stable")
+        taken = outermost[: round(chance[place] * len(outermost))]
+        covered[place, taken] = np.maximum((draws[place, taken] + _CUSHION) * ratio[place] - _CUSHION, 0)
+    return covered
+
+
 def with_width(quantiles: Floats, levels: Floats) -> Floats:
     """Make every central interval of 50% or more at least one unit wide, by raising its upper end."""
     least = quantiles[..., np.searchsorted(levels, 0.25, "right") - 1, None] + 1

@@ -2,7 +2,7 @@
 
 import pickle
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Self
 
@@ -69,7 +69,8 @@ class Snapshot(View):
     def corrections(self) -> Corrections:
         if self.protocol == "published":
             return Corrections()
-        return self._evidence.corrections().before(self.deadline(self.reference_date))
+        written, deadline = self._evidence.corrections(), self.deadline(self.reference_date)
+        return written.in_force(now) if (now := datetime.now(UTC)) <= deadline else written.before(deadline)
 
     @cached_property
     def reported(self) -> Panel:
@@ -89,10 +90,12 @@ class Snapshot(View):
         """`reported` with corrections, and estimates for gaps and suspects; the findings, and the doubt."""
         if self.protocol == "published":
             return Screened(self.reported, (), np.ones(self.reported.values.shape[1:]))
-        released, corrections = released_part(self.reported), self.corrections
+        released, corrections = released_part(self.reported, self.signals), self.corrections
         if self._evidence.screening:
-            return extend(screen(released, self.coverage, corrections), self.reported, corrections)
-        return extend(fill_absent(released, corrections), self.reported, corrections)
+            screened = screen(released, self.coverage, corrections, self.geography, self.signals)
+        else:
+            screened = fill_absent(released, corrections, self.geography, self.signals)
+        return extend(screened, self.reported, corrections, self.geography)
 
     @cached_property
     def panel(self) -> Panel:

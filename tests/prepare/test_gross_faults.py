@@ -34,7 +34,7 @@ def test_admissions_that_were_zero_all_year_are_sized_by_population():
 
 
 @pytest.mark.parametrize("signals", [[ADMISSIONS], [ED], [ADMISSIONS, ED]])
-@pytest.mark.parametrize("factor", [0.01, 0.25, 4, 10])
+@pytest.mark.parametrize("factor", [0, 0.01, 0.25, 4, 10])
 @pytest.mark.parametrize("weeks", [slice(-1, None), slice(-4, None), slice(-4, -3)])
 def test_a_nationwide_break_is_repaired_and_needs_a_look(signals, factor, weeks):
     panel = view()

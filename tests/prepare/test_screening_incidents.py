@@ -92,3 +92,10 @@ def test_two_states_that_lacked_the_newest_week_are_estimated_and_widened(real_h
     assert screened.panel.values[-1, missing, ADMISSIONS] == pytest.approx([215, 151], rel=0.5)
     assert screened.panel.values[-1, -1] == panel.values[-1, -1], "the US total already held both"
     assert (screened.widening[missing] > 1).all()
+
+
+def test_a_zero_in_a_quiet_week_stands_even_where_the_feed_is_down(real_data):
+    """Wyoming's RSV share in that week proved to be 0.03%. An estimate would have been no nearer."""
+    panel = released(real_data, "rsv", date(2025, 11, 22))
+    wyoming = panel.locations.index("56")
+    assert panel.values[-1, wyoming, ED] == screen(panel).panel.values[-1, wyoming, ED] == 0

@@ -43,3 +43,5 @@ def fill_gaps(cells: Cells, typical: Floats) -> None:
     cells.kinds[gaps & absent] = "absent"
     cells.kinds[is_late & ~cells.trusted] = "late"
     cells.used[stands], cells.kinds[stands] = cells.reported[stands], ""
+    is_zero = cells.kinds == "false zero"
+    cells.kinds[is_zero & (is_zero.sum(1, keepdims=True) > max(len(places) / 2, 1))] = "break"

@@ -10,7 +10,7 @@ from tapestry_ops.prepare.screening.estimates import DAMPING, common_curve, of_o
 _RECENT_WEEKS = 12
 _FEWEST_WEEKS = 4
 _BREAK, _ODD = math.log(2.4), math.log(1.9)
-"""Of the surprise in one week's growth. The real releases' largest is a factor of 1.8."""
+"""Of the surprise in one week's growth. In three seasons of real releases it once passed 1.9."""
 _PER_WEEK_OF_GAP = math.log(1.5)
 _PARTED = math.log(1.7)
 _GROSS = math.log(8)
@@ -36,31 +36,30 @@ def common_breaks(units: Floats, voters: Bools, kept: Bools) -> tuple[Bools, Flo
     size = observed_mean(units, 0)
     cushion = 4 + 6 / np.sqrt(voters.sum())
     level = np.log(common_curve(units, size, voters) * observed_mean(size[voters], 0) + cushion)
-    errors = np.array([_errors(*each) for each in zip(level.T.tolist(), kept.T.tolist(), strict=True)]).T
+    growth = np.diff(level, axis=0, prepend=np.nan)
+    surprise, apart = growth - DAMPING * np.roll(growth, 1, 0), growth - of_other_signals(growth)
+    # A lesser jump is enough where the other signal belies it, or has jumped too.
+    limits = np.where((np.abs(apart) > _BREAK) | (of_other_signals(np.abs(surprise)) > _ODD), _ODD, _BREAK)
+    lanes = zip(level.T.tolist(), limits.T.tolist(), kept.T.tolist(), strict=True)
+    errors = np.array([_errors(*lane) for lane in lanes]).T
     lasted = (errors != 0)[::-1].cumprod(0).sum(0)
     is_new_level = (lasted > _LONGEST_MODERATE) & (np.abs(errors[-1]) < _GROSS)
     broken = (errors != 0) & ~(is_new_level & (np.arange(len(units))[::-1, None] < lasted))
-    doubted = np.where(is_new_level, errors[-1], 0)
-    if len(level) > 2:
-        doubted = np.where(errors[-3:].any(0) | is_new_level, doubted, _odd_growth(level, errors))
+    has_parted = (np.abs(apart) > _PARTED) & (np.abs(surprise) > of_other_signals(np.abs(surprise)))
+    odd = np.where(
+        has_parted[-1] & ~errors[-3:].any(), apart[-1], surprise[-1] * (np.abs(surprise[-1]) > _ODD)
+    )
+    doubted = np.where(is_new_level, errors[-1], np.nan_to_num(odd) * ~errors[-3:].any(0))
     return broken, np.where(kept[-1], 0, doubted)
 
 
-def _odd_growth(level: Floats, errors: Floats) -> Floats:
-    """`[signal]`: the newest week's log error, where it strays from the trend or from the other signal."""
-    growth = np.where(errors[-2:].any(0), np.nan, level[-1] - level[-2])
-    surprise, apart = growth - DAMPING * (level[-2] - level[-3]), growth - of_other_signals(growth)
-    has_parted = (np.abs(apart) > _PARTED) & (np.abs(surprise) > of_other_signals(np.abs(surprise)))
-    return np.where(has_parted, apart, np.where(np.abs(surprise) > _ODD, surprise, 0))
-
-
-def _errors(levels: list[float], kept: list[bool]) -> list[float]:
+def _errors(levels: list[float], limits: list[float], kept: list[bool]) -> list[float]:
     """How far each week's level is off, by the sum of the jumps since the curve was last sound."""
     errors, error, trend, last = [], 0.0, 0.0, 0
     seen: list[float] = []
     for week, level in enumerate(levels):
         if seen and not math.isnan(level):
-            growth, limit = level - seen[-1], _BREAK + (week - last - 1) * _PER_WEEK_OF_GAP
+            growth, limit = level - seen[-1], limits[week] + (week - last - 1) * _PER_WEEK_OF_GAP
             surprise = growth - DAMPING * trend
             if error and abs(error + surprise) < min(abs(error) / 2, abs(surprise)):
                 error = 0.0

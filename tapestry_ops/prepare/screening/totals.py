@@ -5,7 +5,8 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats
 
 _MOST_OF_THE_TOTAL, _SHARE_OF_WEEKS = 0.85, 0.2
-_COUNT_TOLERANCE, _SHARE_TOLERANCE, _UNITS_TOLERANCE = 0.05, 0.3, 10
+_TIGHT, _LOOSE, _UNITS_TOLERANCE = 0.05, 0.3, 10
+"""How far a total may be from its parts: tight for a count whose parts have all reported."""
 
 
 def follow_parts(
@@ -20,8 +21,8 @@ def follow_parts(
         before, after = np.nansum(reported, 1), np.nansum(used, 1)
         # A part with no report may be in the total all the same, so add only what the total lacks.
         unreported = np.nansum(np.where(np.isnan(reported), used, 0), 1)
-        lacking = np.clip(unreported - (total - before), 0, unreported)
-        guessed, tolerance = np.nansum(np.abs(used - np.nan_to_num(reported)), 1), _COUNT_TOLERANCE
+        lacking = np.where(total - before < unreported / 2, unreported - np.maximum(total - before, 0), 0)
+        guessed, tolerance = np.nansum(np.abs(used - np.nan_to_num(reported)), 1), _TIGHT
         after, covered = after - unreported, 1.0
     else:
         # A part that sent no visits is in neither side of the total's share.
@@ -31,7 +32,7 @@ def follow_parts(
             np.nansum(counted * each, 1) / np.maximum(covered, 1e-9) for each in (reported, used)
         )
         unreported = lacking = np.zeros_like(total)
-        guessed, tolerance = np.abs(after - before), _SHARE_TOLERANCE
+        guessed, tolerance = np.abs(after - before), _LOOSE
     # Only if the two have often agreed are these all of the parts. Those weeks give their usual ratio.
     agrees = (before > 0) & (np.abs(total - before) < tolerance * before)
     is_whole = (covered > _MOST_OF_THE_TOTAL) & (agrees.sum() > _SHARE_OF_WEEKS * (before > 0).sum())
@@ -40,6 +41,9 @@ def follow_parts(
     shift = (after - before) * covered * (1 if weights is None else total / np.maximum(before, 1))
     moved = np.maximum(total + np.where(stays, 0, shift) + lacking, 0).round()
     implied = ratio * (after + unreported)
-    limit = tolerance * np.minimum(implied, moved) + guessed.clip(max=implied) / 2 + _UNITS_TOLERANCE
+    allowed = np.where(np.isnan(reported).any(1), _LOOSE, tolerance)
+    limit = allowed * np.minimum(implied, moved) + guessed.clip(max=implied) / 2 + _UNITS_TOLERANCE
+    if weights is None:  # The total may hold a place that is not forecast, with a season of its own.
+        limit += (moved > implied) * np.max(total - before, where=agrees, initial=0)
     wrong = is_whole & (np.abs(moved - implied) > limit)
     return np.where(wrong, implied.round(), np.where(moved == total.round(), total, moved)), wrong
