@@ -44,4 +44,4 @@ def fill_gaps(cells: Cells, typical: Floats) -> None:
     cells.kinds[is_late & ~cells.trusted] = "late"
     cells.used[stands], cells.kinds[stands] = cells.reported[stands], ""
     is_zero = cells.kinds == "false zero"
-    cells.kinds[is_zero & (is_zero.sum(1, keepdims=True) > max(len(places) / 2, 1))] = "break"
+    cells.kinds[is_zero & (is_zero.sum(1, keepdims=True) > max(is_zero.shape[1] / 2, 1))] = "break"
