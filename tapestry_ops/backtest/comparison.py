@@ -8,13 +8,12 @@ from typing import Any, Self
 import pandas as pd
 
 from tapestry_ops.backtest.differences import differences, on_shared_tasks
-from tapestry_ops.backtest.results import QUANTILE_COLUMNS, SCORES, Results, read_results, read_tasks
+from tapestry_ops.backtest.results import SCORES, Results, quantile_columns, read_results, read_tasks
 from tapestry_ops.backtest.scores import summarise
-from tapestry_ops.backtest.summary import coverage, describe_differences, seed_spread, text_table
+from tapestry_ops.backtest.summary import coverage, describe_differences, seed_spread, short_name, text_table
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
-from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.workspace.models import hub_for
@@ -58,11 +57,13 @@ def _quantiles(stored: pd.DataFrame, tasks: Tasks) -> Floats:
     axes: dict[str, Any] = {
         "reference_date": pd.to_datetime(list(tasks.dates)),
         "location": tasks.grid.geography.codes,
-        "target": [signal.name for signal in tasks.signals],
+        "target": tasks.scored_as(),
         "horizon": tasks.grid.horizons,
     }
     every = pd.MultiIndex.from_product(list(axes.values()))
-    return stored.set_index(list(axes))[QUANTILE_COLUMNS].reindex(every).to_numpy().reshape(tasks.hub.shape)
+    # A series that is scored as another is stored under that one's name.
+    quantiles = stored.set_index(list(axes))[quantile_columns(tasks.grid.levels)]
+    return quantiles.reindex(every).to_numpy().reshape(tasks.hub.shape)
 
 
 def compare(
@@ -79,7 +80,7 @@ def compare(
     shared = on_shared_tasks(one.table, other.table)
     seasons = (
         [
-            SIGNALS[a.target].kind,
+            short_name(a.target),
             a.season,
             a.tasks,
             a.native,

@@ -13,6 +13,7 @@ from tapestry_ops.backtest.scores import Headline, summarise
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.cache import content_key
 from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
+from tapestry_ops.core.quantiles import values_at
 from tapestry_ops.core.weeks import WEEK, season_name, season_of
 from tapestry_ops.ensemble.mixing import mix
 from tapestry_ops.ensemble.spec import Ensemble
@@ -37,10 +38,9 @@ def score_parts(replay: Replay, replayed: Replayed) -> Parts:
         grid = replayed.quantiles.copy()
         for day, (source, forecast) in replayed.rounds.items():
             # Adding the whole's zeros leaves out what it left out.
+            mixed = mixer(source.snapshot, forecast)[[forecast.locations.index(code) for code in places]]
             grid[tasks.dates.index(day)] *= 0
-            grid[tasks.dates.index(day)] += mixer(source.snapshot, forecast)[
-                [forecast.locations.index(code) for code in places]
-            ]
+            grid[tasks.dates.index(day)] += values_at(mixed, np.array(tasks.grid.levels))
         seasons = summarise(tasks.score(grid))
         return Variant(name=name, headline=Headline.of(seasons), seasons=seasons)
 

@@ -14,7 +14,6 @@ from pydantic import BaseModel
 from tapestry_ops.backtest.quantile_rows import files_by_round
 from tapestry_ops.backtest.relative import relative_wis
 from tapestry_ops.backtest.scores import number
-from tapestry_ops.backtest.tasks import hub_ensemble_id
 from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.locations import STATES_AND_US, location_code
 from tapestry_ops.core.panel import Panel
@@ -95,7 +94,7 @@ def score_other_targets(repository: HubRepository, forecasts_dir: Path) -> list[
     """
     if repository.disease != "flu":
         return []
-    own, hub = files_by_round(forecasts_dir), files_by_round(repository.model_output(hub_ensemble_id("flu")))
+    own, hub = files_by_round(forecasts_dir), files_by_round(repository.model_output("FluSight-ensemble"))
     seasons = {season_of(day) for day in own if season_of(day) >= rate_change.FIRST_SEASON}
     rounds = [r for r in Rounds(repository).all() if r.reference_date in hub]
     rounds = [r for r in rounds if season_of(r.reference_date) in seasons]

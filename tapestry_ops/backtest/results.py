@@ -3,10 +3,11 @@
 | File | Content |
 |---|---|
 | scores.json | `Results` |
-| tasks.parquet | the table of `Tasks.score`, with the 23 quantiles as `q0.01`... and `hub_q0.01`... |
+| tasks.parquet | the table of `Tasks.score`, with the quantiles as `q0.01`... and `hub_q0.01`... |
 | forecasts/ | one hub-format file per round |
 """
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Literal
@@ -19,13 +20,14 @@ from tapestry_ops.backtest.scores import Figure, Headline, Score
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path, write_text
 from tapestry_ops.core.locations import US
-from tapestry_ops.core.quantiles import LEVELS
 
 SCORES, TASKS, FORECASTS = "scores.json", "tasks.parquet", "forecasts"
-QUANTILE_COLUMNS = [f"q{level:g}" for level in LEVELS]
-HUB_QUANTILE_COLUMNS = [f"hub_{name}" for name in QUANTILE_COLUMNS]
 
 Verdict = Literal["verified", "partly verified", "not verified", "cannot verify"]
+
+
+def quantile_columns(levels: Sequence[float], prefix: str = "") -> list[str]:
+    return [f"{prefix}q{level:g}" for level in levels]
 
 
 class Difference(BaseModel, frozen=True):

@@ -16,7 +16,7 @@ from tapestry_ops.backtest.forecast_files import ForecastFiles
 from tapestry_ops.backtest.other_targets import score_other_targets
 from tapestry_ops.backtest.ranking import Field, score_rivals
 from tapestry_ops.backtest.replay import Replay, Replayed
-from tapestry_ops.backtest.results import HUB_QUANTILE_COLUMNS, QUANTILE_COLUMNS, Results, write_results
+from tapestry_ops.backtest.results import Results, quantile_columns, write_results
 from tapestry_ops.backtest.scores import Headline, Score, summarise
 from tapestry_ops.backtest.stress import stress_scores
 from tapestry_ops.backtest.tasks import Tasks, hub_baseline_id, hub_ensemble_id, spoilt_rounds
@@ -117,7 +117,7 @@ class Backtest:
             [b.manifest for b in replay.bundles.values()],
         )
         rivals, unread = score_rivals(self.workspace, hub, tasks) if rank else ({}, [])
-        field = Field(table, rivals, hub_baseline_id(hub.disease))
+        field = Field(table, rivals, hub_baseline_id(hub))
         by_season = field.scores()
         absent = tuple(sorted({name for manifest in manifests for name in manifest.absent_covariates}))
         stand_ins: Counter[str] = Counter()
@@ -134,7 +134,7 @@ class Backtest:
             seeds=self._seeds,
             seasons=tasks.seasons,
             outputs=tuple(outputs),
-            reference=hub_ensemble_id(hub.disease),
+            reference=hub_ensemble_id(hub),
             covariates=manifests[-1].covariates,
             absent_covariates=absent,
             code=forecasting_code(),
@@ -176,7 +176,12 @@ def _span(days: Sequence[date]) -> str:
 
 
 def _with_quantiles(table: pd.DataFrame, tasks: Tasks, replayed: Replayed) -> pd.DataFrame:
-    own = pd.DataFrame(replayed.quantiles[tasks.offered], columns=QUANTILE_COLUMNS)
+    own = pd.DataFrame(replayed.quantiles[tasks.offered], columns=quantile_columns(tasks.grid.levels))
     return pd.concat(
-        [table, own, pd.DataFrame(tasks.hub[tasks.offered], columns=HUB_QUANTILE_COLUMNS)], axis=1
+        [
+            table,
+            own,
+            pd.DataFrame(tasks.hub[tasks.offered], columns=quantile_columns(tasks.grid.levels, "hub_")),
+        ],
+        axis=1,
     )

@@ -39,7 +39,7 @@ def describe(results: Results) -> str:
         text_table(
             ["Nowcast", "Season", "Weeks old", "Error of report", "Error of nowcast"],
             (
-                [SIGNALS[row.target].kind, row.season, row.age, f"{row.reported:.4g}", f"{row.nowcast:.4g}"]
+                [short_name(row.target), row.season, row.age, f"{row.reported:.4g}", f"{row.nowcast:.4g}"]
                 for row in results.nowcast
                 if row.age < _AGES_SHOWN
             ),
@@ -67,6 +67,10 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return text if len(lines) > 1 else ""
 
 
+def short_name(target: str) -> str:
+    return SIGNALS[target].kind if target in SIGNALS else target
+
+
 def coverage(score: Score) -> str:
     shares = score.cover50, score.cover80, score.cover95
     return "/".join(f"{100 * share:.0f}" for share in shares if share is not None) or "-"
@@ -88,7 +92,7 @@ def _cell(value: object) -> str:
 def _season_row(score: Score, results: Results) -> list[object]:
     ranks = (r for r in results.rankings if (r.target, r.season) == (score.target, score.season))
     return [
-        SIGNALS[score.target].kind,
+        short_name(score.target),
         score.season,
         _share(score.tasks, score.offered),
         score.native,

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.backtest.grid import Grid
+from tapestry_ops.backtest.grid import Grid, scored_places
 from tapestry_ops.backtest.quantile_rows import files_by_round
 from tapestry_ops.backtest.scores import log_offset, task_scores
 from tapestry_ops.core.arrays import Bools, Floats
@@ -27,12 +27,23 @@ from tapestry_ops.workspace.workspace import Hub, Workspace
 _HUB_TEAMS: dict[Disease, str] = {"flu": "FluSight", "covid": "CovidHub", "rsv": "RSVHub"}
 
 
-def hub_ensemble_id(disease: Disease) -> str:
-    return f"{_HUB_TEAMS[disease]}-ensemble"
+def reference_among(models: Sequence[str]) -> str | None:
+    """The model to score against: the hub's own ensemble, or else any ensemble, or else its baseline."""
+    baselines = [model for model in models if "baseline" in model.casefold()]
+    own = tuple(f"{model.split('-')[0]}-" for model in baselines)
+    ensembles = [model for model in models if "ensemble" in model.casefold()]
+    ensembles.sort(key=lambda model: (not model.startswith(own), len(model)))
+    return next(iter(ensembles + baselines), None)
 
 
-def hub_baseline_id(disease: Disease) -> str:
-    return f"{_HUB_TEAMS[disease]}-baseline"
+def hub_ensemble_id(hub: Hub) -> str:
+    if hub.is_cdc:
+        return f"{_HUB_TEAMS[hub.disease]}-ensemble"
+    return reference_among(hub.repository.models()) or "hub-ensemble"
+
+
+def hub_baseline_id(hub: Hub) -> str:
+    return f"{hub_ensemble_id(hub).partition('-')[0]}-baseline"
 
 
 def scored_season(reference_date: date) -> int:
@@ -49,7 +60,11 @@ def require_seasons(reference: str, seasons: Collection[int], held: Sequence[int
 
 
 def grid_of(hub: Hub) -> Grid:
-    return Grid(signals_of(hub.disease))
+    return (
+        Grid(signals_of(hub.disease))
+        if hub.is_cdc
+        else Grid(hub.series, scored_places(hub.geography), levels=hub.levels)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +79,7 @@ class Tasks:
     @classmethod
     def load(cls, workspace: Workspace, hub: Hub, seasons: Collection[int] = ()) -> Self:
         """Every round that can be scored, or those of some seasons."""
-        reference, grid = hub_ensemble_id(hub.disease), grid_of(hub)
+        reference, grid = hub_ensemble_id(hub), grid_of(hub)
         dates = list(files_by_round(hub.repository.model_output(reference)))
         if not dates:
             raise TapestryError(f"The hub has no forecasts by {reference} to score against. Fetch it again.")
@@ -119,7 +134,7 @@ class Tasks:
         round_, location, series, horizon = np.nonzero(self.offered)
         codes = np.array(self.grid.geography.codes)
         ids = {
-            "target": np.array(self._scored_as())[series],
+            "target": np.array(self.scored_as())[series],
             "season": np.array([season_name(scored_season(day)) for day in self.dates])[round_],
             "reference_date": np.array(self.dates, "datetime64[D]")[round_].astype("datetime64[ns]"),
             "month": np.array([f"{day:%Y-%m}" for day in self.dates])[round_],
@@ -133,7 +148,7 @@ class Tasks:
             ids | {f"hub_{name}": values for name, values in self.scores_of(self.hub).items()}
         )
 
-    def _scored_as(self) -> list[str]:
+    def scored_as(self) -> list[str]:
         """Each series' name, or that of a like one for which it stands in, in places that the other lacks.
 
         MetroCast asks New York City for ILI and every other place for flu, and ranks them together.
@@ -163,7 +178,7 @@ def _truth(workspace: Workspace, grid: Grid, first: date, last: date) -> Panel:
 
 def spoilt_rounds(workspace: Workspace, hub: Hub, seasons: Collection[str]) -> Iterator[str]:
     """A note for each round in which the hub ensemble's own file makes tasks impossible to score."""
-    reference = hub_ensemble_id(hub.disease)
+    reference = hub_ensemble_id(hub)
     dates = list(files_by_round(hub.repository.model_output(reference)))
     for day, count in zip(dates, _read(workspace, hub, reference, dates)[1], strict=True):
         if count and season_name(scored_season(day)) in seasons:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.quantiles import average
-from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.series import Series
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +45,7 @@ class Prediction:
 class Forecast:
     reference_date: date
     locations: tuple[str, ...]
-    signals: tuple[Signal, ...]
+    signals: tuple[Series, ...]
     quantiles: Floats
     """`[location, signal, horizon, level]`, with counts rounded, before a hub's caps."""
     recipes: Mapping[str, Prediction] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from typing import Literal
 from tapestry_ops.core.weeks import deadline_on, season_of, season_start
 
 Disease = Literal["flu", "covid", "rsv"]
+Kind = Literal["admissions", "ed"]
 Measure = Literal["count", "share", "percent", "rate", "level"]
 """A share runs from 0 to 1, a percent to 100 and a rate without limit. A level may also be negative."""
 
@@ -39,6 +40,11 @@ class Series:
     @property
     def is_count(self) -> bool:
         return self.measure == "count"
+
+    @property
+    def kind(self) -> Kind:
+        """The output that covers it: `admissions` is any count, and `ed` anything else."""
+        return "admissions" if self.is_count else "ed"
 
     @property
     def unit(self) -> float:

@@ -3,10 +3,10 @@
 from typing import Literal, get_args
 
 from tapestry_ops.core.series import Disease as Disease
+from tapestry_ops.core.series import Kind as Kind
 from tapestry_ops.core.series import Series
 
 DISEASES: tuple[Disease, ...] = get_args(Disease)
-Kind = Literal["admissions", "ed"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Covariate = Literal["kinsa", "flusurv"]
@@ -27,10 +27,6 @@ class Signal(Series):
             super().__init__(f"wk inc {disease} hosp", "count", disease, is_target=True)
         else:
             super().__init__(f"wk inc {disease} prop ed visits", "share", disease, is_target=True)
-
-    @property
-    def kind(self) -> Kind:
-        return "admissions" if self.is_count else "ed"
 
 
 def signals_of(disease: Disease) -> tuple[Signal, ...]:

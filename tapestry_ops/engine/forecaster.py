@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Forecast, Note
 from tapestry_ops.core.locations import UNITED_STATES
-from tapestry_ops.core.signals import KINDS
+from tapestry_ops.core.signals import KINDS, signals_of
 from tapestry_ops.engine.checks import refuse_absurd, too_old
 from tapestry_ops.ensemble.bundle import Bundle, BundleStore
 from tapestry_ops.ensemble.fitting import Compute, run_jobs
@@ -87,7 +87,8 @@ class Forecaster:
             workspace.archive,
             hub.repository,
             hub.disease,
-            UNITED_STATES.select(ensemble.locations),
+            signals_of(hub.disease) if hub.is_cdc else hub.series,
+            UNITED_STATES.select(ensemble.locations) if hub.is_cdc else hub.geography,
             {r.reference_date: r.deadline for r in hub.rounds.all()},
             ensemble.first_season,
             cache(partial(read_corrections, workspace.corrections)),

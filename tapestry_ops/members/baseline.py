@@ -12,10 +12,10 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Prediction
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.quantiles import LEVELS, round_half_up
-from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.members.recipe import Member, Recipe
-from tapestry_ops.prepare.screening.estimates import ADMISSIONS, ED, carry, observed_median
+from tapestry_ops.prepare.screening.estimates import carry, observed_median
 
 if TYPE_CHECKING:
     from tapestry_ops.snapshot.snapshot import Snapshot
@@ -35,28 +35,29 @@ class Baseline(Recipe):
         return "a flat baseline"
 
     def predict(self, members: Sequence[Member], snapshot: Snapshot) -> Prediction:
-        return Prediction(flat_quantiles(snapshot.panel)[None])
+        return Prediction(flat_quantiles(snapshot.panel, snapshot.signals)[None])
 
 
 RECIPE = Baseline
 
 
-def flat_quantiles(panel: Panel) -> Floats:
+def flat_quantiles(panel: Panel, signals: Sequence[Series]) -> Floats:
     """`[location, signal, horizon, level]`"""
-    steps = np.array([SIGNALS[name].unit for name in panel.series])
+    steps = np.array([signal.unit for signal in signals])
     reported = panel.values / steps
     size = np.maximum(observed_mean(reported, 0), 1)
     level = (reported / size) ** (1 / _ROOT)
-    newest, spread = carry(level)[-1], np.array([_spread(level[..., ADMISSIONS]), _spread(level[..., ED])])
-    if np.isnan(newest[:, ADMISSIONS]).all() or np.isnan(spread[ADMISSIONS]).any():
+    newest, spread = carry(level)[-1], np.array([_spread(one) for one in np.moveaxis(level, -1, 0)])
+    if np.isnan(newest[:, 0]).all() or np.isnan(spread[0]).any():
         raise TapestryError(
-            f"The archive has too few weeks of {panel.series[ADMISSIONS]} since {panel.first_week} to "
+            f"The archive has too few weeks of {panel.series[0]} since {panel.first_week} to "
             "forecast from. Run `tapestry-ops fetch`, or add releases with `tapestry-ops import`."
         )
     # A share can be taken from the other locations. A count cannot, so a location with none is left out.
-    for column in (newest[:, ED], size[:, ED]):
-        column[np.isnan(column)] = observed_median(column, 0)
-    spread[ED] = np.where(np.isnan(spread[ED]), spread[ADMISSIONS], spread[ED])
+    for values in (newest, size):
+        borrows = np.isnan(values) & [not signal.is_count for signal in signals]
+        values[:] = np.where(borrows, observed_median(values, 0), values)
+    spread = np.where(np.isnan(spread), spread[0], spread)
     units = np.maximum(newest[..., None, None] + spread, 0) ** _ROOT * size[..., None, None]
     return np.asarray(round_half_up(units) * steps[:, None, None])
 

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from numpy.typing import NDArray
@@ -118,7 +117,7 @@ def read_recipe(table: Any) -> Any:
     """A table's kind is its `kind`, or else a key that is named after one, or else the network."""
     if not isinstance(table, dict):
         return table
-    kind = table.get("kind") or next((key for key in table if key in _modules()), _DEFAULT_KIND)
+    kind = table.get("kind") or next(iter(sorted(table.keys() & _modules())), _DEFAULT_KIND)
     if (found := _recipe_in(kind) if kind in _modules() else None) is None:
         raise ValueError(
             f"{kind!r} is no kind of recipe. Choose from {', '.join(filter(_recipe_in, _modules()))}"
@@ -126,9 +125,8 @@ def read_recipe(table: Any) -> Any:
     return found.model_validate(table)
 
 
-@cache
 def _modules() -> tuple[str, ...]:
-    return tuple(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    return tuple(module.name for module in pkgutil.iter_modules(sys.modules[__package__].__path__))
 
 
 def _recipe_in(module: str) -> type[Recipe] | None:

@@ -10,7 +10,8 @@ import numpy as np
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
 from tapestry_ops.core.quantiles import LEVELS, quantiles_of, round_half_up, values_at
-from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.series import Series
+from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_position
 from tapestry_ops.outputs.continuation import Curves
 from tapestry_ops.outputs.paths import choose_paths, match_quantiles
@@ -33,7 +34,7 @@ class Outlook:
 
     snapshot: Snapshot
     forecast: Forecast
-    signal: Signal
+    signal: Series
 
     @property
     def populations(self) -> Floats:
@@ -41,6 +42,8 @@ class Outlook:
 
     @cached_property
     def caps(self) -> Floats:
+        if self.signal.name not in SIGNALS:
+            return np.full(len(self.forecast.locations), self.signal.ceiling)
         admissions: Floats = np.floor(ADMISSIONS_CAP * self.populations)
         return admissions if self.signal.is_count else np.full_like(admissions, ED_CAP)
 

@@ -5,6 +5,7 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.outputs.probabilities import frequencies
 
+SOURCE = "wk inc flu hosp"
 TARGET = "wk flu hosp rate change"
 CATEGORIES = ("large_decrease", "decrease", "stable", "increase", "large_increase")
 FIRST_SEASON = 2024

@@ -11,6 +11,7 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.forecast import Note
 from tapestry_ops.core.locations import PUERTO_RICO
 from tapestry_ops.core.quantiles import round_half_up, values_at
+from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.hub.config import HubConfig, ModelTask
 from tapestry_ops.outputs.outlook import Outlook
@@ -87,4 +88,8 @@ class Layout:
         """Those that the hub takes and the user has not withheld."""
         snapshot, signal = self.outlook.snapshot, self.outlook.signal
         withheld = snapshot.corrections.withheld(snapshot.reference_date, signal.name)
-        return set(self.task.allowed("location")) - withheld - (set() if signal.is_count else {PUERTO_RICO})
+        return (
+            set(self.task.allowed("location"))
+            - withheld
+            - ({PUERTO_RICO} if signal.name in SIGNALS and not signal.is_count else set())
+        )

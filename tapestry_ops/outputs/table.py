@@ -14,6 +14,7 @@ from tapestry_ops.core.forecast import Forecast, Note
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.submission import COLUMNS, write_submission
+from tapestry_ops.outputs import rate_change
 from tapestry_ops.outputs.flusight import peak_parts, rate_change_parts
 from tapestry_ops.outputs.outlook import Outlook
 from tapestry_ops.outputs.rows import Part, left_out
@@ -81,7 +82,7 @@ def _parts(forecast: Forecast, snapshot: Snapshot, outputs: Sequence[Output]) ->
                 yield left_out(signal.name, "it has had no report for a year")
             continue
         makers = [weekly_parts] if signal.kind in outputs else []
-        makers += [rate_change_parts, peak_parts] if signal.is_count else []
+        makers += [rate_change_parts, peak_parts] if signal.name == rate_change.SOURCE else []
         outlook = Outlook(snapshot, forecast, signal)
         for maker in makers:
             try:

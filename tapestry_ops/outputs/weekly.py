@@ -7,7 +7,6 @@ import numpy as np
 from tapestry_ops.core.forecast import Note
 from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.core.quantiles import LEVELS
-from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.outputs.outlook import Outlook
@@ -48,6 +47,8 @@ def _samples(layout: Layout) -> Iterator[Part]:
     count = sample.samples.max_samples_per_task
     rows = next(layout.weekly("sample", layout.outlook.samples(count), HORIZONS, range(1, count + 1)))
     assert not isinstance(rows, Note)
-    before = KINDS.index(layout.outlook.signal.kind) * len(LOCATIONS)
-    firsts = {code: (before + place) * count for place, code in enumerate(LOCATIONS)}
+    forecast = layout.outlook.forecast
+    codes = dict.fromkeys([*LOCATIONS, *forecast.locations])
+    before = forecast.signals.index(layout.outlook.signal) * len(codes)
+    firsts = {code: (before + place) * count for place, code in enumerate(codes)}
     yield rows.assign(output_type_id=(rows.output_type_id + rows.location.map(firsts)).astype(str))

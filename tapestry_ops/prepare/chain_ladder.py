@@ -4,13 +4,17 @@ Reporting habits change between seasons, so last season's pairs teach a tree the
 actuaries' chain ladder, on logs, with each location's factors shrunk toward those of all locations.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.prepare.screening.nationwide import unreleased
+from tapestry_ops.prepare.screening.screened import signals_in
 
 ROUNDS, AGES = 10, 3
 _FLOOR_UNITS = 5
@@ -21,12 +25,12 @@ _TRUST_IN_ED = 0.5
 """Late reports always add to a count, but move a share either way, so less of its record is habit."""
 
 
-def expected_revisions(rounds: list[Panel]) -> Floats:
+def expected_revisions(rounds: list[Panel], signals: Sequence[Series] = ()) -> Floats:
     """`[week, location, signal]`: the log revisions still to come for the newest `AGES` weeks.
 
     `rounds` holds the newest `AGES + 1` weeks of the signals as known at successive deadlines, oldest first.
     """
-    signals = [SIGNALS[name] for name in rounds[0].series]
+    signals = signals or signals_in(rounds[0])
     units = np.array([signal.unit for signal in signals])
     reports = np.array([panel.values for panel in rounds]) / units
     before, after = reports[:-1, 1:], reports[1:, :-1]
@@ -58,7 +62,7 @@ def revise(screened: Panel, reported: Panel, revisions: Floats) -> Panel:
     gain = before * np.expm1(shift)
     is_us = np.array(screened.locations) == US
     for column, name in enumerate(screened.series[signals]):
-        if SIGNALS[name].is_count:
+        if name in SIGNALS and SIGNALS[name].is_count:
             gain[:, is_us, column] = np.nansum(gain[:, ~is_us, column], axis=1, keepdims=True)
     values[..., signals] = np.maximum(before + gain, 0)
     return screened.with_values(values)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import ILI, POSITIVITY, Signal
 from tapestry_ops.core.weeks import WEEK, season_of, season_start, usual_deadline
 
@@ -29,7 +30,7 @@ class Precedents:
     reference_date: date
     instant: datetime
 
-    def revisions(self, signal: Signal) -> tuple[Floats, Floats]:
+    def revisions(self, signal: Series) -> tuple[Floats, Floats]:
         """Past rounds' newest weeks as reported then, and as known now: both `[round, location, week]`."""
 
         def known(instant: datetime, day: date) -> Floats:

@@ -32,7 +32,7 @@ def track_record(hub: Hub, folder: Path, day: date, history: History, instant: d
     dates = [other for other in files_by_round(folder) if other < day and season_of(other) == season_of(day)]
     if not dates:
         return "There is no earlier file from this season to score."
-    reference, grid = hub_ensemble_id(hub.disease), grid_of(hub)
+    reference, grid = hub_ensemble_id(hub), grid_of(hub)
     try:
         own, theirs = (
             grid.read([path for when, path in files_by_round(place).items() if when in dates], dates)

@@ -12,6 +12,7 @@ from typing import Self
 import pyarrow as pa
 
 from tapestry_ops.backtest.quantile_rows import files_by_round, read_columns, round_of
+from tapestry_ops.backtest.tasks import reference_among
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.hub.config import HubConfig
@@ -51,11 +52,7 @@ class HubFolder:
 
     def reference(self, named: str | None = None) -> str:
         """The model to score against: the hub's own ensemble, or else any ensemble, or else its baseline."""
-        baselines = [model for model in self.models if "baseline" in model.casefold()]
-        own = tuple(f"{model.split('-')[0]}-" for model in baselines)
-        ensembles = [model for model in self.models if "ensemble" in model.casefold()]
-        ensembles.sort(key=lambda model: (not model.startswith(own), len(model)))
-        chosen = named or next(iter(ensembles + baselines), None)
+        chosen = named or reference_among(self.models)
         if chosen not in self.models:
             raise UsageError(
                 f"The hub has no model {f'named {named}' if named else 'called an ensemble or a baseline'} "

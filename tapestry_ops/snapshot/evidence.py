@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from tapestry_ops.core.geography import Geography
-from tapestry_ops.core.signals import Disease, Signal
+from tapestry_ops.core.series import Series
+from tapestry_ops.core.signals import Disease
 from tapestry_ops.core.weeks import EASTERN, WEEK, deadline_on, season_of, season_start, usual_deadline
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.catalogue import Catalogue
@@ -43,6 +44,8 @@ class Evidence:
     archive: Archive
     repository: HubRepository
     disease: Disease
+    signals: tuple[Series, ...]
+    """What is to be forecast."""
     geography: Geography
     deadlines: Mapping[date, datetime]
     """Of the hub's rounds, by reference date."""
@@ -87,8 +90,8 @@ class Evidence:
         return deadline.year - (deadline.astimezone(EASTERN).date() <= cutoff_of(deadline.year).date())
 
     def cutoff(self, reference_date: date) -> Cutoff:
-        admissions, deadline = Signal(self.disease, "admissions").name, self.deadline(reference_date)
-        own = [release for release in self.releases if release.series == admissions]
+        leading, deadline = self.signals[0].name, self.deadline(reference_date)
+        own = [release for release in self.releases if release.series == leading]
         if self.protocol == "published" and own:
             newest = max(release.last_week for release in own)
             return Cutoff(own[-1].published, newest, held_out=season_of(reference_date))

@@ -89,7 +89,7 @@ class Snapshot(View):
     def screened(self) -> Screened:
         """`reported` with corrections, and estimates for gaps and suspects; the findings, and the doubt."""
         if self.protocol == "published":
-            return Screened(self.reported, (), np.ones(self.reported.values.shape[1:]))
+            return Screened(self.reported, (), np.ones(self.reported.values.shape[1:]), signals=self.signals)
         released, corrections = released_part(self.reported, self.signals), self.corrections
         if self._evidence.screening:
             screened = screen(released, self.coverage, corrections, self.geography, self.signals)
@@ -106,7 +106,7 @@ class Snapshot(View):
             self.released(self.deadline(day), self.reported.series, day - (AGES + 1) * WEEK, day - WEEK)
             for day in (self.reference_date - ago * WEEK for ago in range(ROUNDS, -1, -1))
         ]
-        return revise(self.screened.panel, self.reported, expected_revisions(rounds))
+        return revise(self.screened.panel, self.reported, expected_revisions(rounds, self.signals))
 
     @cached_property
     def precedents(self) -> Precedents:
@@ -137,11 +137,12 @@ class Snapshot(View):
 
     @property
     def late(self) -> list[str]:
-        """The signals whose newest week is not out. Not ED that has stand-ins, or is absent all year."""
+        """The signals whose newest week is not out. Not ED with stand-ins, or one absent all year."""
+        weeks, first = self.newest_weeks, self.signals[0].name
         return [
             name
-            for name, week in self.newest_weeks.items()
-            if week != self.last_week and (SIGNALS[name].is_count or (week and not self.stand_in_cells))
+            for name, week in weeks.items()
+            if week != self.last_week and (name == first or (week and not self.stand_in_cells))
         ]
 
     @cached_property
@@ -160,7 +161,7 @@ class Snapshot(View):
         stand_ins = [self._stand_in(name) for name in SIGNALS if name not in early]
         rounds = [(day, due) for day, due in evidence.deadlines.items() if day < self.reference_date]
         return content_key(
-            (self.disease, self.reference_date, self.locations, self.rules.name, self._alterations),
+            (self.signals, self.reference_date, self.locations, self.rules.name, self._alterations),
             (self.protocol, evidence.screening, evidence.chain_ladder, evidence.first_season),
             (releases, stand_ins, rounds, self.corrections),
             (evidence.retracted_by(self.instant), evidence.archive.series),

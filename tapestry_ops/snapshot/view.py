@@ -12,7 +12,8 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import SIGNALS, Disease, Signal, signals_of
+from tapestry_ops.core.series import Series
+from tapestry_ops.core.signals import SIGNALS, Disease, signals_of
 from tapestry_ops.core.weeks import WEEK, season_start
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.hub.populations import read_populations
@@ -33,9 +34,9 @@ class View:
         return self._evidence.protocol
 
     @property
-    def signals(self) -> tuple[Signal, ...]:
+    def signals(self) -> tuple[Series, ...]:
         """What is to be forecast."""
-        return signals_of(self.disease)
+        return self._evidence.signals if self.disease == self._evidence.disease else signals_of(self.disease)
 
     @property
     def locations(self) -> tuple[str, ...]:
@@ -58,7 +59,8 @@ class View:
 
     @cached_property
     def geography(self) -> Geography:
-        return self._evidence.geography.with_populations(read_populations(self.rules))
+        places = self._evidence.geography
+        return places.with_populations(places.populations | read_populations(self.rules))
 
     @cached_property
     def populations(self) -> Floats:

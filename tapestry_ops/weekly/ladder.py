@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.engine.files import Source, Written, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import load_ensemble
@@ -159,4 +158,5 @@ def shortfall(snapshot: Snapshot) -> str | None:
         return None
     if snapshot.newest_week != snapshot.last_week:
         return f"older data, which end on {snapshot.newest_week}"
-    return f"{'ED' if SIGNALS[snapshot.late[0]].is_count else 'admissions'} alone, as {missing(snapshot)}"
+    alone = "ED" if snapshot.late[0] == snapshot.signals[0].name else "admissions"
+    return f"{alone} alone, as {missing(snapshot)}"

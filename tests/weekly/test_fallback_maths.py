@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.quantiles import MEDIAN
+from tapestry_ops.core.signals import signals_of
 from tapestry_ops.members.baseline import flat_quantiles
 from tapestry_ops.prepare.corrections import Corrections
 from tapestry_ops.prepare.late_weeks import extend, released_part
@@ -48,7 +49,7 @@ def test_fresh_and_very_old_data_are_left_alone(late):
 def test_the_baseline_is_ordered_and_centred_on_the_newest_report(late, seed):
     panel = epidemic(late, noise=0.3, seed=seed)
     panel.values[:, 1, 1] = np.nan
-    quantiles = flat_quantiles(panel)
+    quantiles = flat_quantiles(panel, signals_of("flu"))
     assert (np.diff(quantiles) >= 0).all()
     assert (quantiles[..., 0] < quantiles[..., -1]).all()
     assert quantiles[0, :, 0, MEDIAN] == pytest.approx(panel.values[-late - 1, 0])
@@ -58,6 +59,6 @@ def test_the_baseline_is_ordered_and_centred_on_the_newest_report(late, seed):
 def test_a_single_week_of_ed_borrows_the_spread_of_admissions():
     panel = epidemic(0, noise=0.3)
     panel.values[:-1, :, 1] = np.nan
-    low, median, high = flat_quantiles(panel)[0, 1, 0, [0, MEDIAN, -1]]
+    low, median, high = flat_quantiles(panel, signals_of("flu"))[0, 1, 0, [0, MEDIAN, -1]]
     assert 0 < low < median < high
     assert median == pytest.approx(panel.values[-1, 0, 1])

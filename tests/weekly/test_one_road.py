@@ -46,7 +46,7 @@ def test_submit_refuses_a_file_that_ignores_a_new_correction(world, fork, cli):
     assert ",48," in sent(fork) and not re.search(r"-\d\d,56,", sent(fork))
 
 
-@pytest.mark.parametrize("change", ["release", "outputs", "unreadable corrections"])
+@pytest.mark.parametrize("change", ["release", "outputs", "unreadable corrections", "future correction"])
 def test_submit_refuses_after_any_other_change_of_what_the_file_is_made_from(world, fork, cli, change):
     world.run()
     world.at("2026-01-07 18:30")

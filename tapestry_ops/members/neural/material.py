@@ -9,9 +9,10 @@ import numpy as np
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import ILI, POSITIVITY
+from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS
 from tapestry_ops.core.weeks import WEEK, deadline_on, season_of, season_start
 from tapestry_ops.members.neural.data import OLD_EPISODES_PER_EPOCH, TrainingData
+from tapestry_ops.members.neural.reporting.episodes import as_covariates
 from tapestry_ops.members.neural.reporting.vintages import REPORTED_WEEKS, Vintages
 from tapestry_ops.members.neural.settings import NetworkRecipe
 from tapestry_ops.members.recipe import Member, Progress, Training
@@ -24,7 +25,8 @@ _FIRST_ILI_WEEK = date(2010, 10, 9)
 
 def training_of(recipe: NetworkRecipe, snapshot: Snapshot) -> Training:
     data = training_data(recipe, snapshot)
-    recipe = recipe.with_covariates(tuple(c for c in recipe.covariates if c in data.training.final.series))
+    held = [name for name in recipe.covariates if as_covariates([name])[0] in data.training.final.series]
+    recipe = recipe.with_covariates(tuple(held))
     fit = partial(_fit, recipe, data)
     return Training(recipe, data.digest(), fit, _seconds(recipe, data), data.training.seasons)
 
@@ -32,15 +34,22 @@ def training_of(recipe: NetworkRecipe, snapshot: Snapshot) -> Training:
 def training_data(recipe: NetworkRecipe, snapshot: Snapshot) -> TrainingData:
     """With those of the recipe's covariates that the training weeks hold."""
     assert snapshot.cutoff is not None
+    if any(signal.name not in SIGNALS for signal in snapshot.signals):
+        raise TapestryError(
+            "This ensemble's networks forecast only the CDC's admissions and ED visits. Choose another."
+        )
     everything = _vintages(snapshot)
     names = [*everything.final.series, *recipe.covariates]
     final = _cleaner(snapshot)(snapshot.known(names, snapshot.first_week))
+    final = replace(final, series=(*everything.final.series, *as_covariates(recipe.covariates)))
     everything, seasons = (
         replace(everything, final=final),
         np.array([season_of(week) for week in final.weeks]),
     )
     training = everything.keep(seasons != snapshot.cutoff.held_out)
-    covariates = [name for name in recipe.covariates if not np.isnan(training.final[name]).all()]
+    covariates = [
+        name for name in as_covariates(recipe.covariates) if not np.isnan(training.final[name]).all()
+    ]
     completed = [s for s in training.seasons if season_start(s) + 39 * WEEK <= snapshot.last_week]
     if not completed or training.origins[0] >= snapshot.last_week - 26 * WEEK:
         raise _no_season(snapshot)

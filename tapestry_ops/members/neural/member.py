@@ -15,7 +15,7 @@ from tapestry_ops.core.forecast import NOWCAST_WEEKS, Prediction
 from tapestry_ops.core.quantiles import mixture, quantiles_of, round_half_up, widen
 from tapestry_ops.members.neural.features import build_inputs
 from tapestry_ops.members.neural.network import FUTURE, LATENT, OFFSETS, Network, Weights
-from tapestry_ops.members.neural.reporting.episodes import Episodes
+from tapestry_ops.members.neural.reporting.episodes import Episodes, as_covariates
 from tapestry_ops.members.neural.reporting.nowcaster import Nowcaster
 from tapestry_ops.members.neural.scaling import Scaling, to_native
 from tapestry_ops.members.neural.settings import NetworkRecipe
@@ -88,7 +88,7 @@ def predict(members: Sequence[Member], snapshot: Snapshot) -> Prediction:
     networks, panel = [FittedNetwork.of(member) for member in members], snapshot.panel
     if covariates := networks[0].recipe.covariates:
         values = np.dstack([panel.values, snapshot.known(covariates, snapshot.reported.first_week).values])
-        panel = replace(panel, series=(*panel.series, *covariates), values=values)
+        panel = replace(panel, series=(*panel.series, *as_covariates(covariates)), values=values)
     episode = Episodes.cut(panel, [panel.last_week], networks[0].recipe.inputs.lookback)
     populations = snapshot.populations.astype(np.float32)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(networks))) as pool:

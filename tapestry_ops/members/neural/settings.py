@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tapestry_ops.core.signals import Covariate
 from tapestry_ops.members.neural.reporting.settings import (
     ErrorSettings,
     HistorySettings,
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 class InputSettings(Section):
     lookback: int = Field(12, ge=8, le=REPORTED_WEEKS)
     count_root: Literal[2, 4] = 2
-    covariates: tuple[Covariate, ...] = ()
+    covariates: tuple[str, ...] = ()
     multiscale: bool = False
     growth: bool = False
     turns: bool = False
@@ -105,7 +104,7 @@ class NetworkRecipe(Recipe):
         return predict(members, snapshot)
 
     @property
-    def covariates(self) -> tuple[Covariate, ...]:
+    def covariates(self) -> tuple[str, ...]:
         return self.inputs.covariates
 
     @property
@@ -119,5 +118,5 @@ class NetworkRecipe(Recipe):
     def needs_fluview(self) -> bool:
         return bool(self.training.ili_steps or self.training.old_seasons)
 
-    def with_covariates(self, covariates: tuple[Covariate, ...]) -> Self:
+    def with_covariates(self, covariates: tuple[str, ...]) -> Self:
         return self.model_copy(update={"inputs": self.inputs.model_copy(update={"covariates": covariates})})

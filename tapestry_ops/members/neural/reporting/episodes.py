@@ -73,6 +73,11 @@ class Episodes:
         return np.stack([np.sin(angle), np.cos(angle), np.array(days) / 182], axis=-1)
 
 
+def as_covariates(names: Sequence[str]) -> tuple[str, ...]:
+    """Their names in a panel, where another disease's signal must not pass for one that is forecast."""
+    return tuple(f"covariate {name}" if name in SIGNALS else name for name in names)
+
+
 def windows(panel: Panel, origins: Sequence[date], offsets: Sequence[int]) -> Floats:
     """`[origin, location, series, offset]`: the weeks at those offsets, missing outside the panel."""
     rows = np.array([panel.index(origin) for origin in origins], dtype=int)[:, None] + np.array(offsets)
