@@ -5,7 +5,7 @@ import pandas as pd
 
 from tapestry_ops.backtest.relative import relative_wis, sums_by_location
 from tapestry_ops.backtest.results import Difference
-from tapestry_ops.backtest.scores import FIGURES, Figure, kind_of
+from tapestry_ops.backtest.scores import FIGURES, HeadlineName, kind_of
 from tapestry_ops.core.arrays import Floats, observed_mean
 
 BLOCK_WEEKS = 4
@@ -30,7 +30,7 @@ def against_hub(table: pd.DataFrame) -> list[Difference]:
     return differences(table, table.assign(native=table.hub_native, log=table.hub_log))
 
 
-def _difference(figure: Figure, first: pd.DataFrame, second: pd.DataFrame) -> Difference | None:
+def _difference(figure: HeadlineName, first: pd.DataFrame, second: pd.DataFrame) -> Difference | None:
     kind, scale = FIGURES[figure]
     targets = [name for name in first.target.unique() if kind_of(name) == kind]
     table = first.assign(other=second[scale])[first.target.isin(targets)]

@@ -16,7 +16,7 @@ import pandas as pd
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from tapestry_ops.backtest.other_targets import OtherScore
-from tapestry_ops.backtest.scores import Figure, Headline, Score
+from tapestry_ops.backtest.scores import Headline, HeadlineName, Score
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path, write_text
 from tapestry_ops.core.locations import US
@@ -33,7 +33,7 @@ def quantile_columns(levels: Sequence[float], prefix: str = "") -> list[str]:
 class Difference(BaseModel, frozen=True):
     """One headline figure of two forecasters, on the tasks that both forecast."""
 
-    figure: Figure
+    figure: HeadlineName
     tasks: int
     first: float
     second: float
@@ -108,8 +108,8 @@ class Ranking(BaseModel, frozen=True):
     rivals: list[Rival]
 
 
-class Check(BaseModel, frozen=True):
-    figure: Figure
+class Reproduced(BaseModel, frozen=True):
+    figure: HeadlineName
     published: float
     measured: float | None
 
@@ -118,7 +118,7 @@ class Verification(BaseModel, frozen=True):
     verdict: Verdict
     reasons: tuple[str, ...]
     tolerance: float
-    checks: list[Check]
+    checks: list[Reproduced]
 
 
 class Results(BaseModel, frozen=True):

@@ -16,8 +16,8 @@ from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS, Kind
 
 Scale = Literal["native", "log"]
-Figure = Literal["native", "log", "ed"]
-FIGURES: dict[Figure, tuple[Kind, Scale]] = {
+HeadlineName = Literal["native", "log", "ed"]
+FIGURES: dict[HeadlineName, tuple[Kind, Scale]] = {
     "native": ("admissions", "native"),
     "log": ("admissions", "log"),
     "ed": ("ed", "native"),

@@ -1,10 +1,14 @@
 """A backtest's results as text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from io import StringIO
 from statistics import stdev
 
+from rich.console import Console
+from rich.table import Table
+
 from tapestry_ops.backtest.results import Difference, Results, Verification
-from tapestry_ops.backtest.scores import FIGURES, Figure, Headline, Score
+from tapestry_ops.backtest.scores import FIGURES, Headline, HeadlineName, Score
 from tapestry_ops.core.signals import SIGNALS
 
 _AGES_SHOWN = 3
@@ -61,10 +65,13 @@ def describe_differences(differences: Sequence[Difference], first: str, second: 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Nothing, if there are no rows."""
-    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    return text if len(lines) > 1 else ""
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    Console(file=(text := StringIO()), width=10_000, markup=False, emoji=False, color_system=None).print(
+        table
+    )
+    return "\n".join(map(str.rstrip, text.getvalue().splitlines())) if table.rows else ""
 
 
 def short_name(target: str) -> str:
@@ -76,7 +83,7 @@ def coverage(score: Score) -> str:
     return "/".join(f"{100 * share:.0f}" for share in shares if share is not None) or "-"
 
 
-def seed_spread(results: Results, figure: Figure) -> float | None:
+def seed_spread(results: Results, figure: HeadlineName) -> float | None:
     scores: list[float] = [getattr(variant.headline, figure) for variant in results.by_seed]
     return stdev(scores) if len(scores) > 1 and None not in scores else None
 

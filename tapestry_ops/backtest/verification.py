@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tapestry_ops.backtest.results import Check, Verdict, Verification
+from tapestry_ops.backtest.results import Reproduced, Verdict, Verification
 from tapestry_ops.backtest.scores import FIGURES, Headline, Score
 from tapestry_ops.core.signals import SIGNALS, Kind
 from tapestry_ops.ensemble.spec import Ensemble
@@ -19,7 +19,7 @@ def verify(
     counted = [s for s in scores if s.season in _PUBLISHED_SEASONS[SIGNALS[s.target].kind]]
     headline = Headline.of(counted)
     checks = [
-        Check(figure=figure, published=getattr(published, figure), measured=getattr(headline, figure))
+        Reproduced(figure=figure, published=getattr(published, figure), measured=getattr(headline, figure))
         for figure in FIGURES
     ]
     outside = [

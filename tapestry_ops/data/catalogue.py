@@ -16,7 +16,7 @@ FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Entry:
+class Shelved:
     """A release, and where its rows are."""
 
     info: ReleaseInfo
@@ -36,7 +36,7 @@ class _Versioned(BaseModel):
 
 
 class Catalogue(_Versioned):
-    entries: list[Entry]
+    entries: list[Shelved]
     quarantined: list[Quarantined]
     origins: set[str]
     """Names of the inputs that have been read in full, which a later fetch can skip."""
@@ -70,7 +70,7 @@ class Catalogue(_Versioned):
         self.format = FORMAT
         write_text(path, self.model_dump_json(exclude_defaults=True))
 
-    def in_order(self, series: str | None = None) -> list[Entry]:
+    def in_order(self, series: str | None = None) -> list[Shelved]:
         """From the release that yields to every other, to the one that overrules them all."""
         chosen = [entry for entry in self.entries if series in (None, entry.info.series)]
         return sorted(chosen, key=lambda entry: precedence(entry.info))

@@ -20,7 +20,7 @@ from tapestry_ops.core.files import atomic_path
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tapestry_ops.data.catalogue import Entry
+    from tapestry_ops.data.catalogue import Shelved
 
 EPOCH = date(1970, 1, 1)
 NO_DATE = -(2**24)
@@ -85,7 +85,7 @@ class CellStore:
         self._folder = folder
         self._files: dict[str, Cells] = {}
 
-    def read(self, entry: Entry) -> Cells:
+    def read(self, entry: Shelved) -> Cells:
         if entry.file not in self._files:
             self._files[entry.file] = read_cells(self._folder / entry.file)
         return self._files[entry.file][entry.start : entry.stop]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import EASTERN
 from tapestry_ops.data.archive import Archive
-from tapestry_ops.data.catalogue import Entry
+from tapestry_ops.data.catalogue import Shelved
 from tapestry_ops.data.hub_files import has_as_of, read_version, redated, target_versions
 from tapestry_ops.data.hub_withdrawals import ended_in_history, ended_in_table, follow_hub, origin
 from tapestry_ops.data.release import HUB, AddReport, Quarantined, ReleaseInfo
@@ -69,7 +69,7 @@ def _series_names(repository: HubRepository) -> set[str]:
     return {series.name for series in (asked | signals if asked & signals else asked)}
 
 
-def _is_from(entry: Entry, hub: str, series: set[str]) -> bool:
+def _is_from(entry: Shelved, hub: str, series: set[str]) -> bool:
     if entry.origin:
         return entry.origin.startswith(f"{hub} ")
     return entry.info.source == HUB and entry.info.series in series

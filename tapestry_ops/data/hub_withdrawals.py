@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from tapestry_ops.core.weeks import EASTERN
-from tapestry_ops.data.catalogue import Catalogue, Entry
+from tapestry_ops.data.catalogue import Catalogue, Shelved
 from tapestry_ops.data.release import HUB, Quarantined, Retraction
 from tapestry_ops.data.retractions import from_now_on
 from tapestry_ops.hub.git import Version
 
-Ending = Callable[[Entry], datetime | None]
+Ending = Callable[[Shelved], datetime | None]
 """When the hub took a release back, or None if it stands."""
 
 
@@ -24,7 +24,7 @@ def ended_in_table(ids: set[str], quarantined: Sequence[Quarantined]) -> Ending:
         (each.series, each.published.astimezone(EASTERN).date()) for each in quarantined if each.source == HUB
     }
 
-    def ending(entry: Entry) -> datetime | None:
+    def ending(entry: Shelved) -> datetime | None:
         stands = (
             entry.info.id in ids
             or (entry.info.series, entry.info.published.astimezone(EASTERN).date()) in broken
@@ -47,7 +47,7 @@ def ended_in_history(versions: Sequence[Version]) -> Ending:
     by_origin = {origin(version): end for version, end in ends.items()}
     by_time = {version.time: end for version, end in ends.items()}
 
-    def ending(entry: Entry) -> datetime | None:
+    def ending(entry: Shelved) -> datetime | None:
         if entry.origin:
             return by_origin.get(entry.origin.partition(" ")[2], from_now_on())
         return by_time.get(entry.info.published, from_now_on())
@@ -55,7 +55,7 @@ def ended_in_history(versions: Sequence[Version]) -> Ending:
     return ending
 
 
-def follow_hub(catalogue: Catalogue, entries: Sequence[Entry], ending: Ending) -> list[Retraction]:
+def follow_hub(catalogue: Catalogue, entries: Sequence[Shelved], ending: Ending) -> list[Retraction]:
     """Retract what the hub has taken back, and restore what it has put back. A person's word overrules both.
 
     Releases before the oldest that stands were only trimmed from the hub's history, and stay in use.

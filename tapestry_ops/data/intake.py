@@ -12,7 +12,7 @@ import numpy as np
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import EASTERN
 from tapestry_ops.data.agreement import find_disagreement
-from tapestry_ops.data.catalogue import Catalogue, Entry
+from tapestry_ops.data.catalogue import Catalogue, Shelved
 from tapestry_ops.data.cells import Cells, CellStore, stated_cells, to_date, write_cells
 from tapestry_ops.data.quarantine import find_fault, without_old_repeats, without_strays
 from tapestry_ops.data.release import (
@@ -78,7 +78,7 @@ class Intake:
             self._report.rows_dropped += dropped
             self._report.values_dropped += len(stated) - len(cells)
 
-    def _identify(self, release: Release, content: str, cells: Cells) -> tuple[str, Entry | None]:
+    def _identify(self, release: Release, content: str, cells: Cells) -> tuple[str, Shelved | None]:
         """The id that the release would get, and the entry that makes it needless, if there is one.
 
         A release that its source has since corrected is needed again, as the correction of that correction.
@@ -112,11 +112,11 @@ class Intake:
             else:
                 timeline.use(entry)
 
-    def _read(self, entry: Entry) -> Cells:
+    def _read(self, entry: Shelved) -> Cells:
         is_new = entry.file in self._unwritten
         return self._unwritten[entry.file][entry.info.id] if is_new else self._store.read(entry)
 
-    def _count_as_held(self, release: Release, held: Entry | None) -> None:
+    def _count_as_held(self, release: Release, held: Shelved | None) -> None:
         self._report.already_held += 1
         if held:
             self._report.ids.add(held.info.id)
@@ -146,7 +146,7 @@ class Intake:
             identity, release.series, release.source, _publication(release), release.label, *weeks
         )
         rows = self._rows[file], self._rows[file] + len(cells)
-        entry = Entry(info, content, file, *rows, self._now, release.undated, release.origin)
+        entry = Shelved(info, content, file, *rows, self._now, release.undated, release.origin)
         self._catalogue.entries.append(entry)
         self._timelines[release.series].add(entry)
         self._held[identity], self._unwritten[file][identity], self._rows[file] = entry, cells, entry.stop

@@ -9,7 +9,7 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import EASTERN, WEEK, weeks_between
-from tapestry_ops.data.catalogue import Entry
+from tapestry_ops.data.catalogue import Shelved
 from tapestry_ops.data.cells import EPOCH, Cells, all_codes, positions
 
 
@@ -19,7 +19,7 @@ class Revisions:
     They are sorted by cell and then by release, so the state at any instant is one binary search per cell.
     """
 
-    def __init__(self, series: Series, entries: Sequence[Entry], contents: Sequence[Cells]) -> None:
+    def __init__(self, series: Series, entries: Sequence[Shelved], contents: Sequence[Cells]) -> None:
         self.releases = [entry.info for entry in entries]
         self.codes = all_codes(contents)
         self.locations_stated: list[frozenset[int]] = []
@@ -84,7 +84,7 @@ class _Undated:
         self._days = np.zeros(len(self.values), np.int32)
         self._known_from = [series.presumed_known(week) for week in weeks_between(first, last)]
 
-    def note(self, entry: Entry, at: Ints, values: Floats) -> None:
+    def note(self, entry: Shelved, at: Ints, values: Floats) -> None:
         day = entry.info.published.astimezone(EASTERN).toordinal()
         counts = np.isin(self._days[at], (0, day)) | entry.undated
         self.values[at[counts]], self._days[at[counts]] = values[counts], day

@@ -4,13 +4,13 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from tapestry_ops.data.catalogue import Entry
+from tapestry_ops.data.catalogue import Shelved
 from tapestry_ops.data.release import IMPORT, Quarantined
 
 _LASTING_AFTER = timedelta(days=10)
 
 
-def _entry_time(entry: Entry) -> datetime:
+def _entry_time(entry: Shelved) -> datetime:
     return entry.info.published
 
 
@@ -22,17 +22,17 @@ class Timeline:
     """Each list is in order of publication, and then of addition."""
 
     def __init__(self) -> None:
-        self._held: dict[str, list[Entry]] = defaultdict(list)
-        self._in_use: dict[str, list[Entry]] = defaultdict(list)
+        self._held: dict[str, list[Shelved]] = defaultdict(list)
+        self._in_use: dict[str, list[Shelved]] = defaultdict(list)
         self._broken: dict[str, list[Quarantined]] = defaultdict(list)
-        self._last_from: dict[str | None, Entry] = {}
+        self._last_from: dict[str | None, Shelved] = {}
 
-    def add(self, entry: Entry, in_use: bool = True) -> None:
+    def add(self, entry: Shelved, in_use: bool = True) -> None:
         insort(self._held[entry.info.source], entry, key=_entry_time)
         if in_use:
             self.use(entry)
 
-    def use(self, entry: Entry) -> None:
+    def use(self, entry: Shelved) -> None:
         insort(self._in_use[entry.info.source], entry, key=_entry_time)
         if entry.info.source == IMPORT:
             self._last_from[entry.info.label] = self._last_from[None] = entry
@@ -40,7 +40,7 @@ class Timeline:
     def add_broken(self, record: Quarantined) -> None:
         insort(self._broken[record.source], record, key=_record_time)
 
-    def take_imports(self) -> list[Entry]:
+    def take_imports(self) -> list[Shelved]:
         """The imports in use, which count as out of use until each is given to `use` again."""
         self._last_from.clear()
         return self._in_use.pop(IMPORT, [])
@@ -49,12 +49,12 @@ class Timeline:
     def has_feed(self) -> bool:
         return any(entries for source, entries in self._in_use.items() if source != IMPORT)
 
-    def last(self, source: str, by: datetime) -> Entry | None:
+    def last(self, source: str, by: datetime) -> Shelved | None:
         """The source's newest release by then, retracted or not."""
         position = bisect_right(self._held[source], by, key=_entry_time)
         return self._held[source][position - 1] if position else None
 
-    def after(self, entry: Entry, until: datetime) -> list[Entry]:
+    def after(self, entry: Shelved, until: datetime) -> list[Shelved]:
         """The releases in use from the same source that overrule `entry`, up to an instant."""
         entries = self._in_use[entry.info.source]
         first = bisect_left(entries, entry.info.published, key=_entry_time)
@@ -64,7 +64,7 @@ class Timeline:
     def broken_since(self, source: str, instant: datetime) -> list[Quarantined]:
         return self._broken[source][bisect_left(self._broken[source], instant, key=_record_time) :]
 
-    def witnesses(self, source: str, published: datetime, label: str) -> list[Entry]:
+    def witnesses(self, source: str, published: datetime, label: str) -> list[Shelved]:
         """The releases to compare a new one with: each feed's last two before it, and its next.
 
         Imports speak only on later imports: the two before, the one last added, and the last from the same

@@ -137,7 +137,7 @@ class Due(_Section):
     end: int | date
 
 
-class Round(_Section):
+class RoundGroup(_Section):
     """Rounds that share their rules. `round_id` is one round's name, or the task id that names them."""
 
     round_id_from_variable: bool
@@ -164,7 +164,7 @@ class Round(_Section):
 
 
 class _Tasks(_Section):
-    rounds: tuple[Round, ...]
+    rounds: tuple[RoundGroup, ...]
     derived_task_ids: tuple[str, ...] | None = None
     output_type_id_datatype: str = "auto"
 
@@ -202,7 +202,7 @@ class HubConfig(_Tasks, _Admin):
         """The round ids that are dates, in order."""
         return tuple(sorted({day for day in map(iso_date, self.round_ids) if day}))
 
-    def round(self, round_id: date | str) -> Round | None:
+    def round(self, round_id: date | str) -> RoundGroup | None:
         return next((round_ for round_ in self.rounds if str(round_id) in round_.ids), None)
 
     def model_task(self, round_id: date | str, target: str) -> ModelTask | None:

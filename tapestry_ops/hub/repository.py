@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.errors import TapestryError, UsageError, without_credentials
 from tapestry_ops.core.files import atomic_path
 from tapestry_ops.core.series import Disease
 from tapestry_ops.hub.config import HubConfig
@@ -138,7 +138,7 @@ class HubRepository:
 
     @property
     def _shown(self) -> str:
-        return _without_credentials(self.source)
+        return without_credentials(self.source)
 
     def _folder_of(self, files: dict[str, str]) -> Path:
         """Folders are named by their content and appear whole, so they are safe to share and to reuse."""
@@ -200,7 +200,7 @@ class HubRepository:
         try:
             yield
         except (GitError, OSError) as error:
-            cause = _without_credentials(str(error))
+            cause = without_credentials(str(error))
             raise TapestryError(
                 f"Could not {action} the hub at {self._shown}: {cause}. {next_step}"
             ) from None
@@ -212,7 +212,3 @@ def _files_at(versions: Sequence[Version], instant: datetime) -> dict[str, str]:
         if version.time <= instant or version.path not in blobs:
             blobs[version.path] = version.blob
     return {path: blob for path, blob in blobs.items() if blob and ".." not in path.split("/")}
-
-
-def _without_credentials(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)

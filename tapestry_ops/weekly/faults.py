@@ -1,9 +1,8 @@
 """Turning any failure into one line, so that it can be reported while the rest of the run goes on."""
 
 import logging
-import re
 
-from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.errors import TapestryError, without_credentials
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +14,3 @@ def explain(error: Exception) -> str:
         return f"{error}. Check that path and the free disk space."
     log.error("This is a fault in tapestry-ops. Please report it:", exc_info=error)
     return without_credentials(f"{type(error).__name__}: {error}. The log has the traceback.")
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.errors import TapestryError, without_credentials
 from tapestry_ops.hub.git import Git, GitError, is_remote
-from tapestry_ops.weekly.faults import without_credentials
 from tapestry_ops.weekly.github import show_fork
 from tapestry_ops.workspace.metadata import merges_by_itself
 from tapestry_ops.workspace.settings_file import FILE_NAME

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Fetched:
     """What one source gave: a hub (by its name in the settings) or a feed."""
 
     source: str
@@ -40,12 +40,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class FetchReport:
-    outcomes: list[Outcome]
+    outcomes: list[Fetched]
     unserved: list[str]
     """The hubs whose data could come from nowhere, or whose local folder is no hub."""
 
     @property
-    def failures(self) -> list[Outcome]:
+    def failures(self) -> list[Fetched]:
         return [outcome for outcome in self.outcomes if outcome.error]
 
     def __str__(self) -> str:
@@ -88,17 +88,17 @@ def ensure_fluview(workspace: Workspace) -> None:
         )
 
 
-def fetch_hub_alone(workspace: Workspace, hub: Hub) -> Outcome:
+def fetch_hub_alone(workspace: Workspace, hub: Hub) -> Fetched:
     logger.info("Fetching %s", hub.name)
     try:
         hub.repository.update()
         _check_source(hub)
         archived = fetch_hub(hub.repository, workspace.archive, hub.name)
     except TapestryError as error:
-        return Outcome(hub.name, error=str(error))
+        return Fetched(hub.name, error=str(error))
     for path in write_templates(workspace, hub):
         logger.info("Wrote %s. Fill it in before you submit.", path.relative_to(workspace.root))
-    return Outcome(hub.name, archived)
+    return Fetched(hub.name, archived)
 
 
 def _check_source(hub: Hub) -> None:
@@ -170,13 +170,13 @@ def _read_fluview(workspace: Workspace) -> list[Release]:
     )
 
 
-def _archive(workspace: Workspace, poll: _Poll) -> Outcome:
+def _archive(workspace: Workspace, poll: _Poll) -> Fetched:
     try:
         releases = poll.download.result()
     except TapestryError as error:
-        return Outcome(poll.source, error=str(error))
+        return Fetched(poll.source, error=str(error))
     if releases is None:
-        return Outcome(poll.source, series=poll.series)
+        return Fetched(poll.source, series=poll.series)
     origins = {
         release.series: _origin(poll.source, release.series, release.published) for release in releases
     }
@@ -185,4 +185,4 @@ def _archive(workspace: Workspace, poll: _Poll) -> Outcome:
     sound = tuple(series for series, origin in origins.items() if origin not in broken)
     lacking = ", ".join(series for series in poll.series if series not in sound)
     problem = f"It has no usable release of {lacking}. Try again later." if lacking else None
-    return Outcome(poll.source, archived, sound, problem)
+    return Fetched(poll.source, archived, sound, problem)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tapestry_ops.core.arrays import Bools
-from tapestry_ops.hub.config import HubConfig, Round, Scalar, iso_date
+from tapestry_ops.hub.config import HubConfig, RoundGroup, Scalar, iso_date
 from tapestry_ops.hub.validation.results import (
     Outcome,
     Outcomes,
@@ -95,7 +95,7 @@ def col_types(table: Table, types: dict[str, str]) -> Outcome:
     return verdict(problems, "Cast these columns before writing.", "The columns have the hub's types.")
 
 
-def colnames(table: Table, round_: Round) -> Outcome:
+def colnames(table: Table, round_: RoundGroup) -> Outcome:
     extra = [name for name in table.columns if name not in round_.columns]
     faults = {
         "Missing columns": [name for name in round_.columns if name not in table.columns],
@@ -117,7 +117,7 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, names))
 
 
-def round_id_checks(table: Table, round_: Round, named: str | None) -> Outcomes:
+def round_id_checks(table: Table, round_: RoundGroup, named: str | None) -> Outcomes:
     """`named` is the round id in the file's name."""
     name = round_.round_id
     if not round_.round_id_from_variable:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, Ints
-from tapestry_ops.hub.config import HubConfig, ModelTask, OutputType, Round
+from tapestry_ops.hub.config import HubConfig, ModelTask, OutputType, RoundGroup
 from tapestry_ops.hub.validation.table import EMPTY, Table
 
 _ON_THE_TARGETS_SCALE = ("quantile", "mean", "median", "sample")
@@ -33,10 +33,10 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ForecastFile:
     table: Table
     config: HubConfig
-    round: Round
+    round: RoundGroup
     round_id: str
 
     @cached_property

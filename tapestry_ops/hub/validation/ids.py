@@ -8,12 +8,12 @@ import numpy as np
 from tapestry_ops.core.arrays import Ints
 from tapestry_ops.core.locations import location_code
 from tapestry_ops.hub.config import spell
-from tapestry_ops.hub.validation.forecast import Block, Forecast
+from tapestry_ops.hub.validation.forecast import Block, ForecastFile
 from tapestry_ops.hub.validation.results import Outcome, failed, first_few, passed, quoted, skipped, verdict
 from tapestry_ops.hub.validation.table import EMPTY, Table, first_rows, repeats
 
 
-def valid_vals(forecast: Forecast) -> Outcome:
+def valid_vals(forecast: ForecastFile) -> Outcome:
     table, invalid = forecast.table, np.flatnonzero(~forecast.matched)
     if not invalid.size:
         return passed("Every row is a combination that the hub allows.")
@@ -35,7 +35,7 @@ def valid_vals(forecast: Forecast) -> Outcome:
     )
 
 
-def _nearest_blocks(forecast: Forecast, rows: Ints) -> Ints:
+def _nearest_blocks(forecast: ForecastFile, rows: Ints) -> Ints:
     """The block that each row was most likely meant for. Its target counts most, then its output type."""
     weights = {"output_type": 100} | {
         name: 1000
@@ -57,7 +57,7 @@ def _first_of_each_value(table: Table, name: str, rows: Ints) -> Ints:
     return np.sort(rows[first_rows(table[name].codes[rows])])
 
 
-def _fault(forecast: Forecast, row: int, name: str, block: Block) -> str:
+def _fault(forecast: ForecastFile, row: int, name: str, block: Block) -> str:
     text, where = forecast.table[name].text(row), forecast.table.describe(row, [name])
     anywhere = list(
         dict.fromkeys(value for other in forecast.blocks for value in other.allowed.get(name, ()))
@@ -88,7 +88,7 @@ def _loosely(text: str) -> str:
         return " ".join(text.casefold().replace("_", " ").split()).removesuffix(" 00:00:00")
 
 
-def derived_task_id_vals(forecast: Forecast) -> Outcome:
+def derived_task_id_vals(forecast: ForecastFile) -> Outcome:
     if not forecast.derived_ids:
         return skipped("the hub declares no derived task ids")
     table, problems = forecast.table, []
@@ -105,7 +105,7 @@ def derived_task_id_vals(forecast: Forecast) -> Outcome:
     return verdict(problems, "Use the values in the hub's tasks.json.", "The hub lists every derived value.")
 
 
-def rows_unique(forecast: Forecast) -> Outcome:
+def rows_unique(forecast: ForecastFile) -> Outcome:
     table = forecast.table
     rows = np.flatnonzero(repeats(table.groups(forecast.round.columns, np.arange(table.size))))
     if rows.size:

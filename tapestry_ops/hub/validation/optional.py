@@ -6,7 +6,7 @@ from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.hub.config import spell
 from tapestry_ops.hub.validation.declarations import CannotRunError, Declaration
-from tapestry_ops.hub.validation.forecast import Forecast
+from tapestry_ops.hub.validation.forecast import ForecastFile
 from tapestry_ops.hub.validation.reading import UnreadableError, read_table
 from tapestry_ops.hub.validation.results import Outcome, failed, passed
 from tapestry_ops.hub.validation.table import Column, Table
@@ -16,17 +16,17 @@ ASSUMED_ED_CAP = 0.25
 ASSUMED_POPULATION_SHARE = 0.3
 
 
-def _horizon_timediff(forecast: Forecast, check: Declaration) -> Outcome:
+def _horizon_timediff(forecast: ForecastFile, check: Declaration) -> Outcome:
     horizon = check.text("horizon_colname", "horizon")
     gaps = _column(forecast.table, horizon).numbers * check.days()
     return _dates_apart(forecast, check, gaps, f"{check.days()} days x {horizon}")
 
 
-def _col_timediff(forecast: Forecast, check: Declaration) -> Outcome:
+def _col_timediff(forecast: ForecastFile, check: Declaration) -> Outcome:
     return _dates_apart(forecast, check, np.array(float(check.days())), f"{check.days()} days")
 
 
-def _dates_apart(forecast: Forecast, check: Declaration, gaps: Floats, gap: str) -> Outcome:
+def _dates_apart(forecast: ForecastFile, check: Declaration, gaps: Floats, gap: str) -> Outcome:
     start, end = check.text("t0_colname"), check.text("t1_colname")
     errors = _column(forecast.table, end).days - _column(forecast.table, start).days - gaps
     if np.isnan(errors).all():
@@ -37,19 +37,19 @@ def _dates_apart(forecast: Forecast, check: Declaration, gaps: Floats, gap: str)
     return passed(f"{end} is always {rule}.")
 
 
-def _counts_lt_popn(forecast: Forecast, check: Declaration) -> Outcome:
+def _counts_lt_popn(forecast: ForecastFile, check: Declaration) -> Outcome:
     rows = _targeted(forecast, check)
     over = forecast.values >= _populations(forecast, check, rows)
     return _within(forecast, rows, over, "below the location's population")
 
 
-def _max_prop_ed_visits(forecast: Forecast, check: Declaration) -> Outcome:
+def _max_prop_ed_visits(forecast: ForecastFile, check: Declaration) -> Outcome:
     rows = _targeted(forecast, check) & forecast.amounts_of([Signal("flu", "ed").name])
     cap, assumed = _bound(check, ASSUMED_ED_CAP)
     return _within(forecast, rows, forecast.values > cap, f"at most {spell(cap)}{assumed}")
 
 
-def _max_hosp_popn_frac(forecast: Forecast, check: Declaration) -> Outcome:
+def _max_hosp_popn_frac(forecast: ForecastFile, check: Declaration) -> Outcome:
     rows = _targeted(forecast, check) & forecast.amounts_of(FLU_ADMISSIONS)
     share, assumed = _bound(check, ASSUMED_POPULATION_SHARE)
     over = forecast.values > share * _populations(forecast, check, rows)
@@ -62,7 +62,7 @@ def _bound(check: Declaration, assumed: float) -> tuple[float, str]:
     return (float(numbers[0]), "") if len(numbers) == 1 else (assumed, " (an assumed bound)")
 
 
-def _within(forecast: Forecast, rows: Bools, over: Bools, rule: str) -> Outcome:
+def _within(forecast: ForecastFile, rows: Bools, over: Bools, rule: str) -> Outcome:
     if not rows.any():
         raise CannotRunError("the file has no valid rows for its targets")
     if (rows & over).any():
@@ -71,14 +71,14 @@ def _within(forecast: Forecast, rows: Bools, over: Bools, rule: str) -> Outcome:
     return passed(f"Values are {rule}.")
 
 
-def _targeted(forecast: Forecast, check: Declaration) -> Bools:
+def _targeted(forecast: ForecastFile, check: Declaration) -> Bools:
     rows = np.logical_or.reduce([forecast.rows_of(keys) for keys in check.targets()])
     if isinstance(output_types := check.args.get("output_types"), list):
         rows &= forecast.table["output_type"].isin(output_types)
     return np.asarray(rows)
 
 
-def _populations(forecast: Forecast, check: Declaration, rows: Bools) -> Floats:
+def _populations(forecast: ForecastFile, check: Declaration, rows: Bools) -> Floats:
     """Each row's population. Codes match with or without their leading zeros, which hubs have lost before."""
     source = check.text("popn_file_path", "auxiliary-data/locations.csv")
     path, key = forecast.config.directory / source, check.text("location_col", "location")

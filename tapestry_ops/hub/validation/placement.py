@@ -8,7 +8,7 @@ from typing import Self
 
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import deadline_on
-from tapestry_ops.hub.config import METADATA_DIR, HubConfig, Round, iso_date
+from tapestry_ops.hub.config import METADATA_DIR, HubConfig, RoundGroup, iso_date
 from tapestry_ops.hub.validation.results import Outcome, failed, first_few, passed, quoted, skipped
 
 METADATA_SUFFIXES = (".yml", ".yaml")
@@ -77,7 +77,7 @@ def round_id_valid(name: FileName, config: HubConfig) -> Outcome:
     )
 
 
-def file_format(path: Path, round_: Round | None, config: HubConfig) -> Outcome:
+def file_format(path: Path, round_: RoundGroup | None, config: HubConfig) -> Outcome:
     accepted = (round_ and round_.file_format) or config.file_format
     if path.suffix[1:] in accepted:
         return passed(f"The hub accepts {path.suffix} files.")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Ints
-from tapestry_ops.hub.validation.forecast import Block, Forecast
+from tapestry_ops.hub.validation.forecast import Block, ForecastFile
 from tapestry_ops.hub.validation.results import Outcome, first_few, quoted, verdict
 from tapestry_ops.hub.validation.table import EMPTY, first_rows, group_numbers
 
@@ -28,7 +28,7 @@ class _Demand:
     obliging: Bools
 
 
-def req_vals(forecast: Forecast) -> Outcome:
+def req_vals(forecast: ForecastFile) -> Outcome:
     problems = []
     for blocks in _judged_together(forecast):
         problems += _absent_altogether(forecast, blocks)
@@ -38,7 +38,7 @@ def req_vals(forecast: Forecast) -> Outcome:
     return verdict(shown, "Add the missing rows.", "Every required row is present.")
 
 
-def _judged_together(forecast: Forecast) -> Iterator[list[Block]]:
+def _judged_together(forecast: ForecastFile) -> Iterator[list[Block]]:
     """Since schema v4 each output type stands alone. Before, one required type called for all the others."""
     for task in forecast.round.model_tasks:
         blocks = [block for block in forecast.blocks if block.task is task]
@@ -46,13 +46,13 @@ def _judged_together(forecast: Forecast) -> Iterator[list[Block]]:
         yield [block for block in blocks if block.rules.stated_required is None]
 
 
-def _is_required(forecast: Forecast, block: Block) -> bool:
+def _is_required(forecast: ForecastFile, block: Block) -> bool:
     """Since schema v4, submitting an optional output type makes it a required one."""
     submitted = block.output_type in forecast.table["output_type"].labels
     return block.rules.is_required or (block.rules.stated_required is not None and submitted)
 
 
-def _required_values(forecast: Forecast, block: Block) -> dict[str, tuple[str, ...]]:
+def _required_values(forecast: ForecastFile, block: Block) -> dict[str, tuple[str, ...]]:
     """For the task ids that offer a choice, the values that must be given."""
     return {
         name: block.task.task_ids[name].required
@@ -61,7 +61,7 @@ def _required_values(forecast: Forecast, block: Block) -> dict[str, tuple[str, .
     }
 
 
-def _absent_altogether(forecast: Forecast, blocks: list[Block]) -> list[str]:
+def _absent_altogether(forecast: ForecastFile, blocks: list[Block]) -> list[str]:
     """A model task may be left out only if one of its task ids is wholly optional."""
     return [
         f"The required {block.title} is missing"
@@ -72,7 +72,7 @@ def _absent_altogether(forecast: Forecast, blocks: list[Block]) -> list[str]:
     ]
 
 
-def _outputs(forecast: Forecast, blocks: list[Block]) -> _Demand | None:
+def _outputs(forecast: ForecastFile, blocks: list[Block]) -> _Demand | None:
     blocks = [block for block in blocks if _is_required(forecast, block)]
     if not any(block.rows.size for block in blocks):
         return None
@@ -88,7 +88,7 @@ def _outputs(forecast: Forecast, blocks: list[Block]) -> _Demand | None:
     return _Demand("output", required, rows, groups, np.concatenate(positions), np.ones(len(rows), bool))
 
 
-def _task_ids(forecast: Forecast, block: Block) -> Iterator[_Demand]:
+def _task_ids(forecast: ForecastFile, block: Block) -> Iterator[_Demand]:
     required, rows = _required_values(forecast, block), block.rows
     if not rows.size or not any(required.values()):
         return
@@ -102,12 +102,12 @@ def _task_ids(forecast: Forecast, block: Block) -> Iterator[_Demand]:
         yield _Demand(name, list(required[name]), rows, groups, positions[name], ~alone)
 
 
-def _positions(forecast: Forecast, name: str, required: tuple[str, ...], rows: Ints) -> Ints:
+def _positions(forecast: ForecastFile, name: str, required: tuple[str, ...], rows: Ints) -> Ints:
     index = {value: position for position, value in enumerate(required)}
     return forecast.table[name].map(lambda text: index.get(text, -1), int)[rows]
 
 
-def _unmet(forecast: Forecast, demand: _Demand) -> list[str]:
+def _unmet(forecast: ForecastFile, demand: _Demand) -> list[str]:
     groups, position = demand.groups, demand.position
     distinct = first_rows(group_numbers([groups, position + 1], len(groups)))
     held = np.bincount(groups[distinct], weights=position[distinct] >= 0)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Ints
 from tapestry_ops.hub.config import Samples
-from tapestry_ops.hub.validation.forecast import Block, Forecast
+from tapestry_ops.hub.validation.forecast import Block, ForecastFile
 from tapestry_ops.hub.validation.results import Outcome, Outcomes, failed, first_few, passed, skipped, verdict
 from tapestry_ops.hub.validation.table import distinct_counts, first_rows, group_numbers
 
@@ -20,7 +20,7 @@ from tapestry_ops.hub.validation.table import distinct_counts, first_rows, group
 class _Draws:
     """The samples of one model task. Arrays are by sample, unless they say otherwise."""
 
-    forecast: Forecast
+    forecast: ForecastFile
     block: Block
     rules: Samples
 
@@ -65,7 +65,7 @@ class _Draws:
         return self.forecast.examples(self.first_row[samples], "output_type_id")
 
 
-def sample_checks(forecast: Forecast) -> Outcomes:
+def sample_checks(forecast: ForecastFile) -> Outcomes:
     draws = [
         _Draws(forecast, block, block.rules.samples)
         for block in forecast.filled_blocks("sample")

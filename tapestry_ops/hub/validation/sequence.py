@@ -6,7 +6,7 @@ from pathlib import Path
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.hub.validation import columns, ids, placement, required, values
 from tapestry_ops.hub.validation.declarations import declared, run_declared
-from tapestry_ops.hub.validation.forecast import Forecast
+from tapestry_ops.hub.validation.forecast import ForecastFile
 from tapestry_ops.hub.validation.optional import OPTIONAL_CHECKS
 from tapestry_ops.hub.validation.placement import FileName
 from tapestry_ops.hub.validation.reading import UnreadableError, read_table
@@ -86,7 +86,7 @@ def _check_content(
     outcomes["colnames"] = columns.colnames(table, round_)
     if not table.columns.keys() >= set(round_.columns):
         return outcomes, "columns are missing"
-    return outcomes | _check_rows(Forecast(table, config, round_, round_id)), "no row fits a model task"
+    return outcomes | _check_rows(ForecastFile(table, config, round_, round_id)), "no row fits a model task"
 
 
 def _round_id(table: Table, name: FileName | None, config: HubConfig) -> str:
@@ -96,7 +96,7 @@ def _round_id(table: Table, name: FileName | None, config: HubConfig) -> str:
     return next(filter(config.round, candidates), "")
 
 
-def _check_rows(forecast: Forecast) -> Outcomes:
+def _check_rows(forecast: ForecastFile) -> Outcomes:
     outcomes = {name: check(forecast) for name, check in _ID_CHECKS.items()}
     later = {name: check(forecast) for name, check in _VALID_ROW_CHECKS.items()} | sample_checks(forecast)
     later |= run_declared(

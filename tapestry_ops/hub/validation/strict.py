@@ -3,7 +3,7 @@
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools
-from tapestry_ops.hub.validation.forecast import Forecast
+from tapestry_ops.hub.validation.forecast import ForecastFile
 from tapestry_ops.hub.validation.optional import FLU_ADMISSIONS
 from tapestry_ops.hub.validation.results import Outcome, failed, passed, skipped, verdict
 from tapestry_ops.hub.validation.table import EMPTY, group_numbers, repeats
@@ -11,7 +11,7 @@ from tapestry_ops.hub.validation.table import EMPTY, group_numbers, repeats
 _DAYS_IN = {"day": 1, "week": 7}
 
 
-def _keys_unique(forecast: Forecast) -> Outcome:
+def _keys_unique(forecast: ForecastFile) -> Outcome:
     table = forecast.table
     outputs = [table[name].codes for name in ("output_type", "output_type_id")]
     keys = group_numbers([forecast.tasks, *outputs], table.size)
@@ -26,12 +26,12 @@ def _keys_unique(forecast: Forecast) -> Outcome:
     )
 
 
-def _values_finite(forecast: Forecast) -> Outcome:
+def _values_finite(forecast: ForecastFile) -> Outcome:
     problem = "Values are infinite: {}. Replace them with numbers."
     return _unless(forecast, np.isinf(forecast.values), problem, "No value is infinite.")
 
 
-def _admissions_integer(forecast: Forecast) -> Outcome:
+def _admissions_integer(forecast: ForecastFile) -> Outcome:
     rows = forecast.amounts_of(FLU_ADMISSIONS) & ~forecast.table["output_type"].isin(["mean"])
     if not rows.any():
         return skipped("there are no valid rows of flu admissions")
@@ -43,7 +43,7 @@ def _admissions_integer(forecast: Forecast) -> Outcome:
     )
 
 
-def _proportion_max(forecast: Forecast) -> Outcome:
+def _proportion_max(forecast: ForecastFile) -> Outcome:
     rows = forecast.amounts_of(
         str((target.target_keys or {}).get("target"))
         for task in forecast.round.model_tasks
@@ -60,7 +60,7 @@ def _proportion_max(forecast: Forecast) -> Outcome:
     )
 
 
-def _target_end_date(forecast: Forecast) -> Outcome:
+def _target_end_date(forecast: ForecastFile) -> Outcome:
     table = forecast.table
     if not {"reference_date", "horizon", "target_end_date"} <= table.columns.keys():
         return skipped("the hub does not count horizons from a reference_date to a target_end_date")
@@ -82,7 +82,7 @@ def _target_end_date(forecast: Forecast) -> Outcome:
     return passed("Every target_end_date fits its horizon.")
 
 
-def _sample_ids(forecast: Forecast) -> Outcome:
+def _sample_ids(forecast: ForecastFile) -> Outcome:
     blocks = forecast.filled_blocks("sample")
     if not blocks:
         return skipped("there are no valid samples")
@@ -98,7 +98,7 @@ def _sample_ids(forecast: Forecast) -> Outcome:
     return verdict(problems, "Rename these samples.", "Sample ids are filled in, and short enough.")
 
 
-def _unless(forecast: Forecast, wrong: Bools, problem: str, otherwise: str) -> Outcome:
+def _unless(forecast: ForecastFile, wrong: Bools, problem: str, otherwise: str) -> Outcome:
     if wrong.any():
         return failed(problem.format(forecast.examples(np.flatnonzero(wrong), "output_type_id", "value")))
     return passed(otherwise)

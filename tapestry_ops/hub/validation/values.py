@@ -6,14 +6,14 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.hub.config import OutputType, ValueRule, spell
-from tapestry_ops.hub.validation.forecast import Block, Forecast
+from tapestry_ops.hub.validation.forecast import Block, ForecastFile
 from tapestry_ops.hub.validation.results import Outcome, failed, first_few, passed, skipped, verdict
 from tapestry_ops.hub.validation.table import EMPTY, first_rows
 
 SUM_TOLERANCE = 1.5e-8
 
 
-def value_col_valid(forecast: Forecast) -> Outcome:
+def value_col_valid(forecast: ForecastFile) -> Outcome:
     problems = []
     for block in forecast.blocks:
         faults = _faults(forecast.values[block.rows], block.rules.value)
@@ -37,7 +37,7 @@ def _faults(values: Floats, rule: ValueRule) -> Iterator[tuple[str, Bools]]:
         yield "are not whole numbers", np.isinf(values) | (np.floor(values) < values)
 
 
-def value_col_non_desc(forecast: Forecast) -> Outcome:
+def value_col_non_desc(forecast: ForecastFile) -> Outcome:
     blocks = forecast.filled_blocks("quantile", "cdf")
     if not blocks:
         return skipped("there are no valid quantile or cdf rows")
@@ -50,7 +50,7 @@ def value_col_non_desc(forecast: Forecast) -> Outcome:
     return passed("Quantile and cdf values never fall.")
 
 
-def _falling_rows(forecast: Forecast, block: Block) -> Ints:
+def _falling_rows(forecast: ForecastFile, block: Block) -> Ints:
     rank = {id_: position for position, id_ in enumerate(_ordered_ids(block.rules))}
     ranks = forecast.table["output_type_id"].map(lambda text: rank.get(text, -1), int)
     rows = block.rows[np.lexsort((ranks[block.rows], forecast.tasks[block.rows]))]
@@ -67,7 +67,7 @@ def _ordered_ids(rules: OutputType) -> list[str]:
     return list(rules.ids)
 
 
-def value_col_sum1(forecast: Forecast) -> Outcome:
+def value_col_sum1(forecast: ForecastFile) -> Outcome:
     rows = np.flatnonzero(forecast.table["output_type"].isin(["pmf"]))
     if not rows.size:
         return skipped("there are no pmf rows")
