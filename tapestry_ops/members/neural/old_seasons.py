@@ -8,25 +8,19 @@ from datetime import date
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.locations import US
-from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS
+from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import season_position
 from tapestry_ops.members.neural.scaling import by_location, percentile_95
+from tapestry_ops.prepare.flu_visits import flu_visits
 
-_LAST_WEEK = date(2020, 3, 7)
-"""From here on, COVID drove ILI and all but stopped flu."""
-_REGIONAL_SHARE = 0.8
-"""A state tests few specimens, so most of its positivity comes from its neighbours and the nation."""
 _SUMMER_LEVEL = {"admissions": 0.015, "ed": 0.0075}
 """Of the 95th percentile. Positivity falls to nothing in spring, and the modern signals don't."""
 
 
 def old_seasons(fluview: Panel, modern: Panel) -> Panel:
-    fluview = fluview.between(fluview.first_week, _LAST_WEEK)
-    visits = (fluview[ILI] * _smoothed(fluview[POSITIVITY], fluview.locations))[..., None]
+    fluview = flu_visits(fluview)
+    visits = fluview.values
     floors = np.array([_SUMMER_LEVEL[SIGNALS[name].kind] for name in modern.series])
     return disguise(fluview.with_values(visits + floors * by_location(visits, percentile_95)), modern)
 
@@ -42,11 +36,3 @@ def disguise(history: Panel, modern: Panel) -> Panel:
     ceilings = [np.inf if SIGNALS[name].is_count else 1 for name in modern.series]
     values = np.minimum(history.values * (size / np.maximum(own_size, 1e-6)), ceilings)
     return Panel(history.first_week, modern.locations, modern.series, values)
-
-
-def _smoothed(positivity: Floats, locations: tuple[str, ...]) -> Floats:
-    is_near = (is_neighbour(locations) | (np.array(locations) == US)).T.astype(float, order="C")
-    count = ~np.isnan(positivity) @ is_near
-    regional = np.nan_to_num(positivity) @ is_near / np.where(count > 0, count, np.nan)
-    own = np.where(np.isnan(positivity), regional, positivity)
-    return np.asarray(own + _REGIONAL_SHARE * (regional - own))

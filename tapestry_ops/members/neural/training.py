@@ -19,8 +19,8 @@ from tapestry_ops.members.neural.reporting.errors import MIN_DONORS
 from tapestry_ops.members.neural.reporting.nowcaster import MIN_PAIRS
 from tapestry_ops.members.neural.settings import NetworkRecipe
 from tapestry_ops.members.neural.validation import Validation
-from tapestry_ops.members.neural.voluntary import replace_voluntary
 from tapestry_ops.members.recipe import Progress
+from tapestry_ops.prepare.voluntary import replace_voluntary
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import pytest
 
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import signals_of
-from tapestry_ops.members.neural.voluntary import replace_voluntary
+from tapestry_ops.prepare.voluntary import replace_voluntary
 
 
 def history(disease, last_week=date(2025, 7, 26)):
