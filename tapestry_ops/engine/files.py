@@ -1,7 +1,7 @@
 """Writing one round's file and its provenance record."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from tapestry_ops.core.files import sha256, write_text
 from tapestry_ops.core.forecast import Forecast
 from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.engine.split import Split
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.manifest import ReleaseEntry
 from tapestry_ops.hub.config import METADATA_DIR
@@ -31,10 +32,11 @@ class Source:
     bundle: Bundle
     fallback: str | None = None
     """How it falls short of the usual data and model."""
+    split: Split = field(default_factory=Split)
 
     @property
     def key(self) -> str:
-        return self.forecaster.predictor(self.bundle).key(self.snapshot)
+        return self.split.keyed(self.forecaster.predictor(self.bundle).key(self.snapshot))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
     )
     day, forecast = snapshot.reference_date, forecaster.forecast(snapshot, model.outputs, bundle)
     model.page_in(out, day).unlink(missing_ok=True)
-    forecast = write_rows(forecast, path := model.file_in(out, day), snapshot.rules)
+    forecast = write_rows(source.split.apply(forecast), path := model.file_in(out, day), snapshot.rules)
     notes = [note.text for note in forecast.notes]
     if snapshot.stand_in_cells:
         notes.append(f"{snapshot.stand_in_cells} ED cells are stand-ins from a later release")
@@ -78,6 +80,8 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
         newest_weeks=snapshot.newest_weeks,
         stand_in_cells=snapshot.stand_in_cells,
         fallback=fallback,
+        to_follow=source.split.to_follow,
+        fixed=source.split.fixed,
         flags=tuple(flag.message for flag in snapshot.screened.flags),
         needs_look=tuple(flag.message for flag in snapshot.screened.needs_look),
         notes=tuple(notes),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import cache, cached_property, partial
 
 from tapestry_ops.core.errors import TapestryError
@@ -89,7 +89,7 @@ class Forecaster:
             hub.disease,
             signals_of(hub.disease) if hub.is_cdc else hub.series,
             UNITED_STATES.select(ensemble.locations) if hub.is_cdc else hub.geography,
-            {r.reference_date: r.deadline for r in hub.rounds.all()},
+            {r.reference_date: r.data_cutoff(datetime.now(UTC)) for r in hub.rounds.all()},
             ensemble.first_season,
             cache(partial(read_corrections, workspace.corrections)),
             self.protocol,
@@ -153,4 +153,4 @@ def _compute(settings: Settings) -> Compute:
         "additional_parameters": slurm.parameters,
     }
     parameters = {"time": slurm.minutes} | {k: v for k, v in chosen.items() if v}
-    return Compute(settings.device, slurm=parameters, wait_minutes=slurm.wait_minutes or slurm.minutes + 120)
+    return Compute(settings.device, slurm=parameters, wait_minutes=slurm.patience)

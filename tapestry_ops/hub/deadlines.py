@@ -53,13 +53,13 @@ def plain_day(reference_date: date, history: Sequence[Rules]) -> date:
     return min(usual.date(), in_force.config.window(reference_date)[1])
 
 
-class Extension(NamedTuple):
+class LaterDay(NamedTuple):
     day: date
     is_own: bool
     """Whether the edit can only have been meant for this round. Otherwise it may be left from the last."""
 
 
-def extension(reference_date: date, history: Sequence[Rules], tip_counts: bool) -> Extension | None:
+def later_day(reference_date: date, history: Sequence[Rules], tip_counts: bool) -> LaterDay | None:
     """The latest day, after the usual one, that was the deadline by a version in force on that very day.
 
     An edit made over a week after the usual deadline was not meant for this round. With `tip_counts`, the
@@ -77,5 +77,5 @@ def extension(reference_date: date, history: Sequence[Rules], tip_counts: bool) 
         lasted = day <= successor.since.astimezone(EASTERN).date() if successor else tip_counts
         if day > usual.date() and rules.since <= deadline_on(day) and lasted:
             in_its_week = edited.astimezone(EASTERN).date() >= opens
-            found.append(Extension(day, in_its_week and edited > deadline_on(day - WEEK)))
+            found.append(LaterDay(day, in_its_week and edited > deadline_on(day - WEEK)))
     return max(found, default=None)

@@ -6,16 +6,24 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS, Kind
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
 from tapestry_ops.hub.config import HubConfig
-from tapestry_ops.hub.deadlines import Closing, Rules, extension, plain_day
+from tapestry_ops.hub.deadlines import Closing, Rules, later_day, plain_day
 from tapestry_ops.hub.repository import TASKS, HubRepository
 
 _PRESUMED = {("flu", date(2024, 4, 13)): date(2024, 4, 11)}
 """Extensions that left no trace in the configuration: that week's data came on the Thursday."""
+
+
+class Extension(NamedTuple):
+    usual: datetime
+    """When the round would have closed."""
+    source: Literal["settings", "hub", "left over"]
+    """The hub's configuration cannot say which targets it means, and may be left from the round before."""
 
 
 @dataclass(frozen=True)
@@ -26,13 +34,21 @@ class Round:
     """When the last of its targets closes."""
     earlier: tuple[tuple[Kind, datetime], ...] = ()
     """The kinds of target that close before the others, and when."""
+    extension: Extension | None = None
 
     def deadline_of(self, kind: Kind) -> datetime:
         return dict(self.earlier).get(kind, self.deadline)
 
-    def next_deadline(self, now: datetime) -> datetime:
-        """The first that has not passed, or else the last."""
-        return min((when for _, when in self.earlier if now <= when), default=self.deadline)
+    def data_cutoff(self, now: datetime) -> datetime:
+        """Once it has closed, its first deadline: a replay makes all targets from the same data."""
+        return self.deadline if now <= self.deadline else min(map(self.deadline_of, KINDS))
+
+    def next_deadline(self, now: datetime, is_split: bool = False) -> datetime:
+        """The first that has not passed, or else the last. With `is_split`, the usual one counts too."""
+        usual = [self.extension.usual] if is_split and self.extension else []
+        return min(
+            (when for when in (*usual, *dict(self.earlier).values()) if now <= when), default=self.deadline
+        )
 
 
 @dataclass(frozen=True)
@@ -58,12 +74,13 @@ class Rounds:
             usual = last = (
                 self.closing.day(reference_date) if self.closing else plain_day(reference_date, history)
             )
+            is_own = True
             if self.closing is None:
-                found = extension(reference_date, history, tip_counts=opens <= last_seen + WEEK)
+                found = later_day(reference_date, history, tip_counts=opens <= last_seen + WEEK)
                 if found and (found.is_own or now > usual_deadline(reference_date)):
-                    last = found.day
+                    last, is_own = found
                 last = _PRESUMED.get((self.repository.disease or "", reference_date), last)
-            rounds.append(self._round(reference_date, opens, usual, last))
+            rounds.append(self._round(reference_date, opens, usual, last, is_own))
         return rounds
 
     def find(self, day: date) -> Round:
@@ -88,12 +105,16 @@ class Rounds:
         coming = [round_ for round_ in self.all(now) if now <= round_.deadline]
         return min(coming, key=lambda round_: round_.deadline, default=None)
 
-    def _round(self, reference_date: date, opens: datetime, usual: date, last: date) -> Round:
+    def _round(self, reference_date: date, opens: datetime, usual: date, last: date, is_own: bool) -> Round:
         stated, closing = self.extensions.get(reference_date, last), self.closing or Closing()
         days = {kind: stated if isinstance(stated, date) else stated.get(kind, usual) for kind in KINDS}
         last = max(days.values())
         earlier = tuple((kind, closing.on(day)) for kind, day in days.items() if day < last)
-        return Round(reference_date, opens, closing.on(last), earlier)
+        extended = Extension(
+            closing.on(usual),
+            "settings" if reference_date in self.extensions else "hub" if is_own else "left over",
+        )
+        return Round(reference_date, opens, closing.on(last), earlier, extended if last > usual else None)
 
 
 def _rules_history(repository: HubRepository) -> list[Rules]:

@@ -18,7 +18,8 @@ from tapestry_ops.weekly.fits import PendingFit
 from tapestry_ops.weekly.ladder import Ladder, NotYet
 from tapestry_ops.weekly.records import RoundState
 from tapestry_ops.weekly.seasons import no_round_open, winter_alarm
-from tapestry_ops.weekly.submit import send
+from tapestry_ops.weekly.send import keep_up_to_date, send
+from tapestry_ops.weekly.timetable import FALLBACK_LEAD
 from tapestry_ops.workspace.fetch import fetch
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
@@ -96,7 +97,7 @@ class Attempt:
         ahead = coming[: len(opened) + 1] or _unannounced(now)
         for round_ in ahead:
             for entry in self._entries(hub, round_):
-                self._plan_fit(entry, ahead[0].deadline, now)
+                self._plan_fit(entry, ahead[0].next_deadline(now), now)
 
     def _entries(self, hub: Hub, round_: Round) -> list[Entry]:
         entries = []
@@ -119,28 +120,31 @@ class Attempt:
         if not isinstance(outcome, NotYet):
             self._made.append((entry, outcome))
         try:
-            if (not isinstance(outcome, NotYet) or ladder.is_near) and self._is_sent_automatically(
-                entry, ladder.is_near
-            ):
-                send(entry, ladder.forecaster)
+            self._send(entry, ladder, is_made=not isinstance(outcome, NotYet))
         except Exception as error:
             ladder.errors.append(f"It was not sent. {explain(error)}")
         why_not = outcome if isinstance(outcome, NotYet) else NotYet("failed", "")
         return entry.state(why_not.stage, why_not.reason, " ".join(ladder.errors) or None)
 
-    def _is_sent_automatically(self, entry: Entry, is_near: bool) -> bool:
+    def _send(self, entry: Entry, ladder: Ladder, is_made: bool) -> None:
+        """As far as the settings let `run` send by itself."""
         settings = self.workspace.settings
-        if self.dry_run or not settings.send.automatic:
-            return False
-        state = entry.state()
         left_to_another_node = settings.offline and is_remote(entry.hub.settings.fork or "")
+        if self.dry_run or not settings.send.automatic or left_to_another_node:
+            return
+        state = entry.state()
+        is_near = ladder.now >= state.deadline - FALLBACK_LEAD
         sent_from_elsewhere = entry.sha256_in_hub() is not None and not entry.receipts()
-        return (
+        if state.withheld or sent_from_elsewhere:
+            return
+        if state.stage == "sent":
+            keep_up_to_date(entry)
+        elif (
             state.stage in ("ready", "pushed")
-            and not (state.withheld or left_to_another_node or sent_from_elsewhere)
-            and (not state.needs_look or is_near)
+            and (is_near or (is_made and not state.needs_look))
             and (not state.fallback or (settings.send.fallbacks and is_near))
-        )
+        ):
+            send(entry, ladder.forecaster)
 
     def _record(self, entry: Entry, state: RoundState) -> None:
         self.states.append(state)

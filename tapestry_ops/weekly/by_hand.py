@@ -9,6 +9,7 @@ from tapestry_ops.engine.files import Source, Written, copy_metadata, write_fore
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.entry import Entry
+from tapestry_ops.weekly.extended import split_of
 from tapestry_ops.weekly.ladder import missing, shortfall
 from tapestry_ops.weekly.locks import submissions_lock
 from tapestry_ops.workspace.fetch import fetch
@@ -33,14 +34,15 @@ def choose_round(workspace: Workspace, hub: Hub, day: date | None) -> Round:
     return round_
 
 
-def source_for(forecaster: Forecaster, round_: Round, allow_stale: bool) -> Source:
+def source_for(forecaster: Forecaster, entry: Entry, allow_stale: bool) -> Source:
     """The round's data as they are now, and the season's bundle, which is fitted first if need be."""
-    day, now = round_.reference_date, datetime.now(UTC)
+    day, now = entry.round.reference_date, datetime.now(UTC)
     snapshot = forecaster.snapshot(day, now)
-    if snapshot.late and now <= round_.deadline and not allow_stale:
+    fallback = shortfall(snapshot, split := split_of(entry, snapshot, now))
+    if fallback and now <= entry.round.deadline and not allow_stale:
         raise TapestryError(f"{day}: {missing(snapshot)}. Wait for the release, or give --allow-stale.")
     forecaster.require_data(snapshot)
-    return Source(forecaster, snapshot, forecaster.bundle(day), shortfall(snapshot))
+    return Source(forecaster, snapshot, forecaster.bundle(day), fallback, split)
 
 
 def forecast(
@@ -69,14 +71,14 @@ def forecast(
             f"This is a {purpose}, and {out} is kept for submissions. Give another --out, or none."
         )
 
-    source = source_for(forecaster, round_, allow_stale)
+    source = source_for(forecaster, entry, allow_stale)
     if not is_submission:
         written = write_forecast(source, model, out, purpose)
         copy_metadata(workspace, hub, model, out)
         return written
     with submissions_lock(workspace):
         # The fit or the lock may have taken long, so the data and the corrections are read again.
-        written = entry.write(source_for(Forecaster(workspace, hub, ensemble), round_, allow_stale))
+        written = entry.write(source_for(Forecaster(workspace, hub, ensemble), entry, allow_stale))
         entry.draw(written)
         entry.state().write(entry.state_file)
     return written

@@ -6,33 +6,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
-from typing import Literal
 
 from pydantic import SecretStr
 
-from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.data.feeds.live import SIGNAL_FEEDS, CdcFeed
 from tapestry_ops.data.feeds.socrata import DataSet
 from tapestry_ops.data.feeds.web import Client
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.device import find_gpus
-from tapestry_ops.hub.git import Git, GitError, is_remote
+from tapestry_ops.hub.git import Git, is_remote
 from tapestry_ops.weekly.alerts import Alert, beat, notify, service
+from tapestry_ops.weekly.doctor_sending import OFFLINE, SECONDS, Sending, Verdict
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
-from tapestry_ops.weekly.fork import WORKFLOW_SCOPE
-from tapestry_ops.weekly.github import account
 from tapestry_ops.weekly.records import eastern
 from tapestry_ops.weekly.seasons import winter_alarm
-from tapestry_ops.workspace.metadata import metadata_file, placeholders
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
-Verdict = tuple[Literal["pass", "warn", "fail", "skipped"], str]
-
-_OFFLINE: Verdict = "skipped", "This node is offline."
-_SECONDS = 20
 _LEAST_FREE_GB = 1
 
 
@@ -49,6 +40,7 @@ class Doctor:
                 yield name, ("fail", explain(error))
 
     def _checks(self) -> Iterator[tuple[str, Callable[[], Verdict]]]:
+        sending = Sending(self.workspace)
         yield "disk", self._disk
         yield "git", lambda: ("pass", f"Version {Git(self.workspace.root).require_version()}.")
         yield from ((f"feed {feed.name}", partial(self._feed, feed)) for feed in SIGNAL_FEEDS)
@@ -57,19 +49,15 @@ class Doctor:
             for name, model in hub.settings.models.items():
                 yield f"{hub.name} {name} bundle", partial(self._bundle, hub, name)
                 if not model.shadow:
-                    yield f"{hub.name} {name} metadata", partial(self._metadata, hub, name)
-            yield f"{hub.name} fork", partial(self._fork, hub)
-        yield "gh", self._gh
+                    yield f"{hub.name} {name} metadata", partial(sending.metadata, hub, name)
+            yield f"{hub.name} fork", partial(sending.fork, hub)
+        yield "gh", sending.gh
         yield "GPU", self._gpu
         for number, address in enumerate(self.workspace.settings.alerts, 1):
             yield f"alert address {number}", partial(self._alert, address)
         if not self.workspace.settings.alerts:
             yield "alerts", lambda: ("warn", "Nobody will hear of a failure. Set `alerts`.")
         yield "heartbeat", self._heartbeat
-
-    def _unready(self, message: str) -> Verdict:
-        """What blocks sending is a failure only where sending is automatic."""
-        return "fail" if self.workspace.settings.send.automatic else "warn", message
 
     def _disk(self) -> Verdict:
         tempfile.TemporaryFile(dir=self.workspace.root).close()
@@ -79,9 +67,9 @@ class Doctor:
 
     def _feed(self, feed: CdcFeed) -> Verdict:
         if self.workspace.settings.offline:
-            return _OFFLINE
+            return OFFLINE
         feeds = self.workspace.settings.feeds
-        client = Client(_SECONDS, _SECONDS, 0, feeds.token.get_secret_value() if feeds.token else None)
+        client = Client(SECONDS, SECONDS, 0, feeds.token.get_secret_value() if feeds.token else None)
         return "pass", f"Last updated on {eastern(DataSet(client, feeds.cdc, feed.data_set).updated())}."
 
     def _hub(self, hub: Hub) -> Verdict:
@@ -115,55 +103,6 @@ class Doctor:
         members = sum(map(len, map(forecaster.bundle(round_.reference_date).members, model.ensemble.recipes)))
         return "pass", f"{members} members of {model.ensemble.name} are sound."
 
-    def _metadata(self, hub: Hub, name: str) -> Verdict:
-        if (path := metadata_file(self.workspace, hub, name)) is None:
-            return self._unready("There is none. Run `tapestry-ops fetch`, which writes a template.")
-        if unfilled := placeholders(path):
-            return self._unready(f"Fill in {', '.join(unfilled)} in {path}.")
-        return "pass", f"{path.name} has no placeholders."
-
-    def _fork(self, hub: Hub) -> Verdict:
-        offline, fork = self.workspace.settings.offline, hub.settings.fork
-        if fork is None:
-            return self._unready(f"`submit` needs one. Fork the hub, and set hubs.{hub.name}.fork.")
-        if offline and is_remote(fork):
-            return _OFFLINE
-        with tempfile.TemporaryDirectory(prefix="tapestry-") as folder:
-            git = Git(Path(folder), "file" if offline else None)
-            git.run("init", "--quiet", "--bare")
-            try:
-                commit = git.text("commit-tree", git.text("mktree"), "-m", "Check access")
-            except GitError:
-                return (
-                    "fail",
-                    "git cannot commit here. Set user.name and user.email with `git config --global`.",
-                )
-            try:
-                git.run(
-                    "push", "--dry-run", "--", fork, f"{commit}:refs/heads/access-check", seconds=_SECONDS
-                )
-            except GitError as error:
-                raise TapestryError(
-                    f"git cannot push to it: {error}. Check the address, and your key."
-                ) from None
-        return "pass", "git can push to it without a prompt."
-
-    def _gh(self) -> Verdict:
-        if self.workspace.settings.offline:
-            return _OFFLINE
-        try:
-            login, scopes = account()
-        except TapestryError as error:
-            return self._unready(f"{error} Until then, you open each pull request from a link.")
-        if scopes is None or not {"repo", "public_repo"} & set(scopes):
-            return (
-                "warn",
-                "This token may not open requests. Use a classic one, with `public_repo`.",
-            )
-        if "workflow" not in scopes:
-            return "warn", f"It is logged in as {login}. {WORKFLOW_SCOPE}"
-        return "pass", f"It is logged in as {login}."
-
     def _gpu(self) -> Verdict:
         settings = self.workspace.settings
         if settings.slurm:
@@ -183,7 +122,7 @@ class Doctor:
     def _alert(self, address: SecretStr) -> Verdict:
         service(address)
         if self.workspace.settings.offline:
-            return _OFFLINE
+            return OFFLINE
         if not self.send_alert:
             return "pass", "It is well formed. --send-alert tries it."
         notify(address, Alert("", "success", "tapestry-ops: a test", "Alerts from this node reach you."))
@@ -193,7 +132,7 @@ class Doctor:
         if (address := self.workspace.settings.heartbeat) is None:
             return "warn", "Nobody will notice a dead scheduler. Set `heartbeat`."
         if self.workspace.settings.offline:
-            return _OFFLINE
+            return OFFLINE
         if not self.send_alert:
             return "pass", "It is set. --send-alert tries it."
         beat(address)

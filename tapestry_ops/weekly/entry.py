@@ -73,6 +73,9 @@ class Entry:
     def is_held(self) -> bool:
         return self.round.reference_date in self.hub.settings.hold
 
+    def sent_copy(self, file_sha256: str) -> Path:
+        return self.sent_folder / f"{file_sha256[:16]}.csv"
+
     def write(self, source: Source) -> Written:
         """The one way in which a submission is made. The caller holds the submissions lock, and draws."""
         written = write_forecast(source, self.model, self.out, "trial" if self.dry_run else "live")
@@ -121,18 +124,20 @@ class Entry:
 
     def state(self, unmade: Stage = "failed", reason: str = "", error: str | None = None) -> RoundState:
         """Read from the files, so it is right after a crash. `unmade` is the stage if there is no file."""
-        provenance = self.provenance()
+        provenance, now = self.provenance(), datetime.now(UTC)
+        to_follow = provenance.to_follow if provenance else ()
         stage, delivery = self._delivery(provenance) if provenance else (unmade, "")
         return RoundState(
             hub=self.hub.name,
             model_id=self.model.id,
             reference_date=self.round.reference_date,
-            deadline=self.round.deadline,
-            checked=datetime.now(UTC),
+            deadline=self.round.next_deadline(now, bool(to_follow)),
+            checked=now,
             stage=stage,
             detail="; ".join(filter(None, [delivery, reason, self._damaged_receipts()])),
             file_sha256=provenance and provenance.file_sha256,
             fallback=provenance and provenance.fallback,
+            to_follow=to_follow,
             flags=len(provenance.flags) if provenance else 0,
             needs_look=provenance.needs_look if provenance else (),
             left_out=provenance.left_out if provenance else (),

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.weekly.faults import explain
+from tapestry_ops.workspace.settings import SlurmSettings
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +44,25 @@ class PendingFit:
     def fit(self) -> None:
         """If the cluster or the GPU fails, this machine's CPU takes over."""
         log.info("Fitting %s", self)
-        old = self.forecaster
+        settings = self.forecaster.workspace.settings
         try:
-            old.bundle(self.day)
+            self._fit_with(slurm=settings.slurm and self._impatient(settings.slurm))
         except Exception as error:
-            settings = old.workspace.settings
             if (settings.slurm is None and settings.device == "cpu") or not self.should_start(False):
                 raise
             log.warning("%s Fitting on this machine's CPU instead.", explain(error))
-            on_cpu = replace(
-                old.workspace, settings=settings.model_copy(update={"slurm": None, "device": "cpu"})
-            )
-            Forecaster(on_cpu, old.hub, old.ensemble).bundle(self.day)
+            self._fit_with(slurm=None, device="cpu")
+
+    def _impatient(self, slurm: SlurmSettings) -> SlurmSettings:
+        """Wait for the queue for half the time that this machine's CPU could spare, at most."""
+        needed = (
+            timedelta(seconds=_SAFETY * self.forecaster.seconds_to_train(self.day)) + _TO_FORECAST_AND_SEND
+        )
+        spare = (self.deadline - datetime.now(UTC) - needed) / timedelta(minutes=1)
+        return slurm.model_copy(update={"wait_minutes": min(slurm.patience, max(spare / 2, 0.01))})
+
+    def _fit_with(self, **changes: object) -> None:
+        old = self.forecaster
+        settings = old.workspace.settings.model_copy(update=changes)
+        changed = Forecaster(replace(old.workspace, settings=settings), old.hub, old.ensemble)
+        (old if settings == old.workspace.settings else changed).bundle(self.day)

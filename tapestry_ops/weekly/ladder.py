@@ -15,10 +15,12 @@ from typing import TypeVar
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.engine.files import Source, Written, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.engine.split import Split
 from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.prepare.corrections import Corrections
 from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.weekly.entry import Entry
+from tapestry_ops.weekly.extended import split_of, stands_as_sent
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
 from tapestry_ops.weekly.records import Stage, eastern
@@ -43,13 +45,16 @@ class Ladder:
         self.errors: list[str] = []
         """Why higher rungs gave way."""
         self._old = entry.provenance()
+        self._split = Split()
 
     def climb(self) -> Written | NotYet | None:
         """Write the entry's file, unless something better is worth waiting for. None if it is up to date."""
+        if stands_as_sent(self.entry):
+            return NotYet("waiting", "it stays as sent, unless `extensions` confirms the hub's extension")
         snapshot, ignored = self._snapshot()
         if self._is_unchanged(snapshot) and self.entry.page.exists():
             return None
-        if snapshot.late and not self.is_near:
+        if shortfall(snapshot, self._split) and not self.is_near:
             until = eastern(self.deadline - FALLBACK_LEAD)
             return NotYet("waiting", f"{missing(snapshot)}; it falls back on {until}")
         if snapshot.is_recent and not self.is_near and self._is_fit_in_time():
@@ -81,6 +86,7 @@ class Ladder:
 
     def _snapshot(self) -> tuple[Snapshot, str | None]:
         snapshot = self.forecaster.snapshot(self.day, self.now)
+        self._split = split_of(self.entry, snapshot, self.now)
         try:
             _ = snapshot.corrections
         except TapestryError as error:
@@ -95,7 +101,7 @@ class Ladder:
     def _is_unchanged(self, snapshot: Snapshot) -> bool:
         """The usual case between releases, which is told without reading any data."""
         bundle = self.forecaster.serving(self.day)
-        return bundle is not None and self._gave(Source(self.forecaster, snapshot, bundle))
+        return bundle is not None and self._gave(Source(self.forecaster, snapshot, bundle, None, self._split))
 
     def _gave(self, source: Source) -> bool:
         old, wanted = self._old, (source.key, self.entry.model.outputs, source.fallback)
@@ -117,7 +123,7 @@ class Ladder:
         return seconds > 0 and ends_in_time(seconds, self.now, self.deadline)
 
     def _first_rung(self, snapshot: Snapshot, ignored: str | None, use: Callable[[Source], T]) -> T:
-        for source in self._rungs(snapshot, [ignored, shortfall(snapshot)]):
+        for source in self._rungs(snapshot, [ignored, shortfall(snapshot, self._split)]):
             try:
                 return use(source)
             except Exception as error:
@@ -138,10 +144,11 @@ class Ladder:
             for bundle in forecaster.bundles(day):
                 is_own = bundle.manifest.season == forecaster.evidence.season_serving(day)
                 older = f"the last good bundle, fitted on data of {bundle.manifest.cutoff:%Y-%m-%d}"
-                yield Source(forecaster, snapshot, bundle, joined(None if is_own else older))
+                yield Source(forecaster, snapshot, bundle, joined(None if is_own else older), self._split)
         if not self._keeps_its_file():
             flat = Forecaster(forecaster.workspace, forecaster.hub, load_ensemble("baseline"))
-            yield Source(flat, snapshot, flat.store.unrecorded(flat.plan(day)), joined("a simple baseline"))
+            bundle = flat.store.unrecorded(flat.plan(day))
+            yield Source(flat, snapshot, bundle, joined("a simple baseline"), self._split)
 
     def _note(self, error: Exception) -> None:
         if (text := explain(error)) not in self.errors:
@@ -152,9 +159,9 @@ def missing(snapshot: Snapshot) -> str:
     return f"the week ending {snapshot.last_week} is not out for {' or '.join(snapshot.late)}"
 
 
-def shortfall(snapshot: Snapshot) -> str | None:
+def shortfall(snapshot: Snapshot, split: Split) -> str | None:
     """Which rung of the data a forecast from the snapshot is on, unless it is the top one."""
-    if not snapshot.late:
+    if all(map(split.concerns, snapshot.late)):
         return None
     if snapshot.newest_week != snapshot.last_week:
         return f"older data, which end on {snapshot.newest_week}"

@@ -49,6 +49,7 @@ class RoundState(Record, frozen=True):
     detail: str = ""
     file_sha256: str | None = None
     fallback: str | None = None
+    to_follow: tuple[str, ...] = ()
     flags: int = 0
     needs_look: tuple[str, ...] = ()
     """Findings that a person should see before the file is sent."""
@@ -72,6 +73,7 @@ class RoundState(Record, frozen=True):
             self.fallback and f"FALLBACK: {self.fallback}",
             self.needs_look and f"NEEDS A LOOK: {_first_of(self.needs_look)}",
             self.left_out and f"INCOMPLETE: {_first_of(self.left_out)}",
+            self.to_follow and f"{' and '.join(self.to_follow)} to follow",
             self.flags and f"{self.flags} flagged",
             self.detail,
             self.error and f"ERROR: {self.error}",

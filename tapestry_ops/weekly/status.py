@@ -155,7 +155,7 @@ def _model(
     )
     withheld = "shadow" if hub.settings.models[name].shadow else "held" if day in hub.settings.hold else None
     current = (state or untouched).model_copy(
-        update={"deadline": round_.next_deadline(now), "withheld": withheld}
+        update={"deadline": round_.next_deadline(now, bool(state and state.to_follow)), "withheld": withheld}
     )
     alert = undelivered(current, now) if state or now <= round_.deadline else None
     if alert and alert.level == "failure" and now < round_.deadline + _MISSED_FOR:

@@ -30,7 +30,9 @@ def deadline_days(workspace: Workspace, now: datetime) -> set[date]:
     today, days = now.astimezone(EASTERN).date(), set[date]()
     for hub in workspace.hubs.values():
         try:
-            days |= {r.deadline_of(kind).date() for r in hub.rounds.all() for kind in KINDS}
+            for round_ in hub.rounds.all():
+                days |= {round_.deadline_of(kind).date() for kind in KINDS}
+                days |= {round_.extension.usual.date()} if round_.extension else set()
         except (TapestryError, OSError):
             days |= {(hub.settings.closing or Closing()).day(saturday_of(today) + w * WEEK) for w in (0, 1)}
     return days

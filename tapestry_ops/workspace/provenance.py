@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.signals import Kind
 from tapestry_ops.ensemble.manifest import Manifest, ReleaseEntry
 
 Purpose = Literal["live", "replay", "trial"]
@@ -34,6 +35,10 @@ class Provenance(BaseModel, frozen=True):
     newest_weeks: dict[str, date | None]
     stand_in_cells: int
     fallback: str | None
+    to_follow: tuple[Kind, ...] = ()
+    """The targets that the file lacks for now, as their data and their deadline are later."""
+    fixed: tuple[Kind, ...] = ()
+    """The targets that had closed. Their rows are an earlier version's, and not from these inputs."""
     flags: tuple[str, ...]
     needs_look: tuple[str, ...] = ()
     """The flags that a person should see before the file is sent."""

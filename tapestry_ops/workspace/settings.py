@@ -196,6 +196,10 @@ class SlurmSettings(_Table):
     parameters: dict[str, bool | int | str] = {}
     """Further sbatch options, by their long names."""
 
+    @property
+    def patience(self) -> float:
+        return self.wait_minutes or self.minutes + 120
+
 
 class SendSettings(_Table):
     automatic: bool = False

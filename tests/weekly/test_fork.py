@@ -11,7 +11,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.hub.git import OLDEST
 from tapestry_ops.weekly.fork import push
 from tapestry_ops.weekly.github import PullRequest
-from tests.weekly.world import git
+from tests.weekly.world import git, merge_by_itself
 
 FILE, OTHERS = "model-output/Demo-Small/ours.csv", "model-output/Other-Team/theirs.csv"
 REFUSE_WORKFLOWS = """#!/bin/sh
@@ -35,13 +35,6 @@ def add(world, path, content="x"):
     (world.hub / path).write_text(content)
     git(world.hub, "add", path)
     git(world.hub, "commit", "-qm", "Add")
-
-
-def merge_by_itself(world):
-    field = '"properties": {"designated_github_users": {}, '
-    world.commit(
-        "hub-config/model-metadata-schema.json", lambda text: text.replace('"properties": {', field, 1)
-    )
 
 
 def send(world, content="1"):

@@ -1,4 +1,4 @@
-from tests.weekly.world import git
+from tests.weekly.world import git, merge_by_itself
 
 BRANCH = "2026-01-10-Demo-Small"
 IN_HUB = f"model-output/Demo-Small/{BRANCH}.csv"
@@ -11,8 +11,8 @@ def changed(world, fork):
     return git(world.hub, "diff", "--name-only", "HEAD...FETCH_HEAD").split()
 
 
-def merge(world, fork):
-    git(world.hub, "fetch", "-q", fork, BRANCH)
+def merge(world, fork, branch=BRANCH):
+    git(world.hub, "fetch", "-q", fork, branch)
     git(world.hub, "merge", "-q", "--squash", "FETCH_HEAD")
     git(world.hub, "commit", "-qm", "Merge")
 
@@ -168,3 +168,28 @@ def test_run_leaves_sending_to_the_online_node_and_a_colleagues_file_alone(world
     git(world.hub, "add", IN_HUB)
     git(world.hub, "commit", "-qm", "Merge")
     assert (world.state().detail, branches(fork)) == ("the hub holds another version", ["main"])
+
+
+def test_a_hub_that_merges_by_itself_gets_the_metadata_in_a_request_of_their_own(world, fork, outside, cli):
+    merge_by_itself(world)
+    assert "Add your GitHub name" in cli("doctor")[1]
+    path = world.root / "submissions/flusight" / METADATA
+    path.write_text(f"designated_github_users: [Alice]\n{path.read_text()}")
+    assert "is valid, and not in the hub yet" in cli("doctor")[1]
+    assert cli("submit", "--metadata")[1].split()[-1] == "https://example.org/pull/1"
+
+    world.set("send.automatic", True)
+    assert world.state().stage == "sent"
+    assert [request["head"] for request in outside.requests] == [
+        "alice:metadata-Demo-Small",
+        f"alice:{BRANCH}",
+    ]
+    assert changed(world, fork) == [IN_HUB]
+    merge(world, fork, "metadata-Demo-Small")
+    world.run()
+    assert git(world.hub, "rev-parse", "HEAD") in git(fork, "rev-list", BRANCH)
+    assert "the hub holds its metadata" in cli("submit", "--metadata")[1]
+
+    world.set("hubs.flusight.models.Small.ensemble", "system3")
+    cli("fetch")
+    assert "differs from the hub's" in cli("doctor")[1]

@@ -45,6 +45,13 @@ def git(folder, *arguments):
     return subprocess.check_output(["git", "-C", folder, *map(str, arguments)], env=dated, text=True).strip()
 
 
+def merge_by_itself(world):
+    field = '"properties": {"designated_github_users": {}, '
+    world.commit(
+        "hub-config/model-metadata-schema.json", lambda text: text.replace('"properties": {', field, 1)
+    )
+
+
 class World:
     def __init__(self, root, clock, hub=None, model="Demo-Small"):
         self.root, self.clock, self.model = root, clock, model

@@ -10,6 +10,9 @@ def command(
     day: Day = None,
     hub: HubName = None,
     model: Annotated[str | None, typer.Option(help="One model of the settings, such as System2.")] = None,
+    metadata: Annotated[
+        bool, typer.Option("--metadata", help="Send the models' new or changed metadata, and no forecast.")
+    ] = False,
 ) -> None:
     """Push the open rounds' forecasts to your fork, and open or update their pull requests."""
     from tapestry_ops.workspace.workspace import Workspace
@@ -17,10 +20,14 @@ def command(
     workspace = Workspace.open()
     hubs = [workspace.hub(hub)] if hub else list(workspace.hubs.values())
 
-    from tapestry_ops.weekly.submit import submit
+    from tapestry_ops.weekly.submit import submit, submit_metadata
 
-    states, problems = submit(workspace, hubs, day, model)
-    for state in states:
-        print(f"{state.title}: {state.describe()}")
+    if metadata:
+        lines, problems = submit_metadata(workspace, hubs, model)
+    else:
+        states, problems = submit(workspace, hubs, day, model)
+        lines = [f"{state.title}: {state.describe()}" for state in states]
+    for line in lines:
+        print(line)
     if problems:
         raise TapestryError("\n".join(problems))

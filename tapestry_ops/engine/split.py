@@ -1,0 +1,47 @@
+"""A file whose targets have different deadlines: some rows stay as they were sent, and some follow later."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from tapestry_ops.core.cache import content_key
+from tapestry_ops.core.forecast import Forecast, Note
+from tapestry_ops.core.signals import SIGNALS, Kind
+from tapestry_ops.outputs.rows import left_out
+
+
+def kind_of(target: str) -> Kind:
+    """Rate changes and peaks are of admissions."""
+    return SIGNALS[target].kind if target in SIGNALS else "admissions"
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    to_follow: tuple[Kind, ...] = ()
+    """Left out for now: their data are late, and so is their deadline."""
+    fixed: tuple[Kind, ...] = ()
+    """Closed. They keep `rows`."""
+    rows: pd.DataFrame | None = None
+
+    def concerns(self, target: str) -> bool:
+        return kind_of(target) in (*self.to_follow, *self.fixed)
+
+    def keyed(self, key: str) -> str:
+        """The key of a forecast, once it has been split."""
+        rows = "" if self.rows is None else self.rows.to_csv(index=False)
+        return content_key(key, self.to_follow, self.fixed, rows) if self.to_follow or self.fixed else key
+
+    def apply(self, forecast: Forecast) -> Forecast:
+        if not (self.to_follow or self.fixed):
+            return forecast
+        fresh, kept = forecast.to_frame(), [] if self.rows is None else [self.rows]
+        held = {kind_of(target) for rows in kept for target in rows.target.unique()}
+        notes = [Note("data", f"The {kind} rows follow when their data are out.") for kind in self.to_follow]
+        notes += [
+            Note("data", f"The {kind} rows stay as they were at their deadline. No newer data are in them.")
+            if kind in held
+            else left_out(kind, "it closed before there was a forecast")
+            for kind in self.fixed
+        ]
+        rows = pd.concat([*kept, fresh[~fresh.target.map(self.concerns)]], ignore_index=True)
+        return replace(forecast, rows=rows, notes=(*forecast.notes, *notes))
