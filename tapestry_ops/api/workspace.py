@@ -18,6 +18,7 @@ from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.report.backtest_page import write_backtest_page
 from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.weekly.by_hand import choose_round, source_for
+from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.workspace.fetch import FetchReport, fetch
 from tapestry_ops.workspace.models import find_ensemble, hub_for, model_for, parse_outputs
 from tapestry_ops.workspace.workspace import Workspace
@@ -65,8 +66,8 @@ class OpenWorkspace(Workspace):
         found = model_for(self, target, round_.reference_date, chosen, model)
         wanted = parse_outputs(_several(outputs), target) if outputs else found.outputs
         forecaster = Forecaster(self, target, found.ensemble, found.ensemble.first_seeds(seeds))
-        source = source_for(forecaster, round_, allow_stale)
-        made = forecaster.forecast(source.snapshot, wanted, source.bundle)
+        source = source_for(forecaster, Entry(self, target, found, round_), allow_stale)
+        made = source.split.apply(forecaster.forecast(source.snapshot, wanted, source.bundle))
         notes = [Note("data", flag.message, flag.location) for flag in source.snapshot.screened.needs_look]
         notes += [Note("data", f"a fallback: {source.fallback}")] if source.fallback else []
         return ShownForecast(**vars(replace(made, notes=(*notes, *made.notes))), snapshot=source.snapshot)

@@ -26,8 +26,8 @@ def extend(world, end):
 
 
 def revise(world):
-    """A correction of the nation's largest state, which moves every admissions forecast."""
-    world.correct("2026-01-15,California,flu admissions,2026-01-10,set,9000")
+    """A correction that would move the admissions forecast."""
+    world.correct("2026-01-15,California,flu admissions,2026-01-10,set,2200")
 
 
 @pytest.mark.parametrize("extended_by", ["settings", "hub"])

@@ -88,7 +88,8 @@ def test_each_holiday_round_has_its_file_before_the_true_deadline(
         if f"{now:%R}" in ("09:00", "15:00", "19:00", "22:45"):  # A sample of the scheduler's runs.
             world.at(now).run()
             for path in world.root.glob("submissions/*/provenance/*/*.json"):
-                versions.setdefault((made := Provenance.read(path)).reference_date, {})[made.made] = made
+                made = Provenance.read(path)
+                versions.setdefault(made.reference_date, {})[made.made] = made
     assert sum(slot.startswith("2026-01-07") for slot in slots) == 14 * 4
 
     for day, due in TRUE_DEADLINES.items():
