@@ -1,18 +1,20 @@
 """A file whose targets have different deadlines: some rows stay as they were sent, and some follow later."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from tapestry_ops.core.cache import content_key
 from tapestry_ops.core.forecast import Forecast, Note
-from tapestry_ops.core.signals import SIGNALS, Kind
+from tapestry_ops.core.series import Series
+from tapestry_ops.core.signals import Kind
 from tapestry_ops.outputs.rows import left_out
 
 
-def kind_of(target: str) -> Kind:
-    """Rate changes and peaks are of admissions."""
-    return SIGNALS[target].kind if target in SIGNALS else "admissions"
+def kind_of(target: str, signals: Sequence[Series]) -> Kind:
+    """Any share counts as ED. Rate changes and peaks are of admissions."""
+    return "ed" if any(signal.name == target and not signal.is_count for signal in signals) else "admissions"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +25,8 @@ class Split:
     """Closed. They keep `rows`."""
     rows: pd.DataFrame | None = None
 
-    def concerns(self, target: str) -> bool:
-        return kind_of(target) in (*self.to_follow, *self.fixed)
+    def concerns(self, target: str, signals: Sequence[Series]) -> bool:
+        return kind_of(target, signals) in (*self.to_follow, *self.fixed)
 
     def keyed(self, key: str) -> str:
         """The key of a forecast, once it has been split."""
@@ -35,7 +37,7 @@ class Split:
         if not (self.to_follow or self.fixed):
             return forecast
         fresh, kept = forecast.to_frame(), [] if self.rows is None else [self.rows]
-        held = {kind_of(target) for rows in kept for target in rows.target.unique()}
+        held = {kind_of(target, forecast.signals) for rows in kept for target in rows.target.unique()}
         notes = [Note("data", f"The {kind} rows follow when their data are out.") for kind in self.to_follow]
         notes += [
             Note("data", f"The {kind} rows stay as they were at their deadline. No newer data are in them.")
@@ -43,5 +45,6 @@ class Split:
             else left_out(kind, "it closed before there was a forecast")
             for kind in self.fixed
         ]
-        rows = pd.concat([*kept, fresh[~fresh.target.map(self.concerns)]], ignore_index=True)
+        now = [target for target in fresh.target.unique() if not self.concerns(target, forecast.signals)]
+        rows = pd.concat([*kept, fresh[fresh.target.isin(now)]], ignore_index=True)
         return replace(forecast, rows=rows, notes=(*forecast.notes, *notes))

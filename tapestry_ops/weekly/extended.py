@@ -19,11 +19,14 @@ def split_of(entry: Entry, snapshot: Snapshot, now: datetime) -> Split:
     if round_.extension is None or now > round_.deadline:
         return Split()
     due, fixed = round_.next_deadline(now, is_split=True), _closed(entry, now)
-    late = {kind_of(name) for name in snapshot.late}
+    late = {kind_of(name, snapshot.signals) for name in snapshot.late}
     later = {kind for kind in late if round_.deadline_of(kind) > due}
     goes_now = {kind for kind in entry.model.outputs if kind in KINDS} - later - set(fixed)
     to_follow = tuple(kind for kind in KINDS if kind in later and goes_now)
-    return Split(to_follow, fixed, _rows_as_sent(entry, fixed) if fixed else None)
+    if not fixed or (rows := _rows_as_sent(entry, fixed)) is None:
+        return Split(to_follow, fixed)
+    kept = [target for target in rows.target.unique() if kind_of(target, snapshot.signals) in fixed]
+    return Split(to_follow, fixed, rows[rows.target.isin(kept)])
 
 
 def stands_as_sent(entry: Entry) -> bool:
@@ -46,17 +49,14 @@ def _closed(entry: Entry, now: datetime) -> tuple[Kind, ...]:
 
 def _rows_as_sent(entry: Entry, kinds: Sequence[Kind]) -> pd.DataFrame | None:
     """From the last version that we sent, or else the hub's, or else ours, which may have gone by hand."""
-    old = entry.provenance()
     if receipts := entry.receipts():
-        rows = read_submission(entry.sent_copy(receipts[-1].file_sha256))
-    elif entry.sha256_in_hub():
+        return read_submission(entry.sent_copy(receipts[-1].file_sha256))
+    if entry.sha256_in_hub():
         with TemporaryDirectory(prefix="tapestry-") as folder:
-            (copy := Path(folder, entry.file.name)).write_bytes(
-                entry.hub.repository.holds(entry.path_in_hub) or b""
-            )
-            rows = read_submission(copy)
-    elif old and all(kind in old.fixed or old.made <= entry.round.deadline_of(kind) for kind in kinds):
-        rows = read_submission(entry.file)
-    else:
-        return None
-    return rows[rows.target.map(kind_of).isin(kinds)]
+            copy = Path(folder, entry.file.name)
+            copy.write_bytes(entry.hub.repository.holds(entry.path_in_hub) or b"")
+            return read_submission(copy)
+    old = entry.provenance()
+    if old and all(kind in old.fixed or old.made <= entry.round.deadline_of(kind) for kind in kinds):
+        return read_submission(entry.file)
+    return None

@@ -161,7 +161,7 @@ def missing(snapshot: Snapshot) -> str:
 
 def shortfall(snapshot: Snapshot, split: Split) -> str | None:
     """Which rung of the data a forecast from the snapshot is on, unless it is the top one."""
-    if all(map(split.concerns, snapshot.late)):
+    if all(split.concerns(name, snapshot.signals) for name in snapshot.late):
         return None
     if snapshot.newest_week != snapshot.last_week:
         return f"older data, which end on {snapshot.newest_week}"
