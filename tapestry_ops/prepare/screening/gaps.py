@@ -38,7 +38,9 @@ def fill_gaps(cells: Cells, typical: Floats) -> None:
     cells.used[gaps] = estimates[gaps]
 
     is_close = np.abs(to_level(estimates) - to_level(cells.reported)) < CLOSE + cells.slack
-    stands = gaps & is_close & ((cells.kinds == "false zero") | (cells.kinds == "late"))
+    is_zero = cells.kinds == "false zero"
+    is_zero &= ~(is_zero & ~is_close)[-NEWEST:].any(0)  # A feed that is plainly down is estimated throughout.
+    stands = gaps & is_close & (is_zero | (cells.kinds == "late"))
     cells.kinds[gaps & (cells.kinds == "")] = "missing"
     cells.kinds[gaps & absent] = "absent"
     cells.kinds[is_late & ~cells.trusted] = "late"

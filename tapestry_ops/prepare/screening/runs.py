@@ -1,20 +1,58 @@
 """Runs of weeks that one place enters by a jump: typos, wrong units, swapped labels and outages."""
 
-from statistics import median
+from statistics import median, median_high
+from typing import NamedTuple
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats
-from tapestry_ops.prepare.screening.estimates import carry, observed_median, of_other_signals, to_units
+from tapestry_ops.prepare.screening.estimates import carry, of_other_signals
 
 _FALL, _RISE = np.log(1.8), np.log(2.6)
 """The least jumps that start a run."""
 _MARGIN, _WRONG, _GROSS = np.log(2), np.log(3), np.log(8)
 _LONG = 8
 """In weeks. A rise that has lasted longer may be the end of an outage."""
-_WEEKS_BEFORE, _DEVIATIONS = 3, 2.7
-_COUNT_FACTOR = 3
-"""A count says itself how many cases it rests on. Larger swings than this are faults of reporting."""
+_WEEKS_BEFORE = 3
+
+
+class _Run(NamedTuple):
+    errors: Floats
+    """In logs, for each week that has a report."""
+    size: float
+    """Of the error, beyond what chance explains."""
+    weeks_before: int
+    is_open: bool
+    """It reaches the newest week."""
+    jump_back: float
+    is_shared: bool
+    """The place's other signal jumped too."""
+    is_alone: bool
+    """The place has no other signal."""
+    is_toward_usual: bool
+    """It may be the weeks before that were wrong."""
+
+    @property
+    def is_wrong(self) -> bool:
+        weeks, is_fall = len(self.errors), self.errors[0] < 0
+        least, most = max(_FALL, 0.6 * abs(self.errors[0])), _FALL + np.abs(self.errors).max()
+        if weeks <= max(_LONG, self.weeks_before) and least < self.jump_back < most:
+            return self.size > _WRONG
+        if weeks > _LONG:
+            return bool(is_fall and self.size > _GROSS and self._has_left_the_usual)
+        if is_fall and self.is_open and not self.is_shared:
+            return self.size > (_GROSS if self.is_toward_usual or self.is_alone else _WRONG)
+        return self.size > _GROSS and not self.is_toward_usual
+
+    def is_doubted(self, is_count: bool) -> bool:
+        """Late reports make a count low in its first week, so there a lesser jump will do."""
+        least = 0 if is_count and len(self.errors) == 1 else _WRONG
+        is_fresh = len(self.errors) <= _LONG or self._has_left_the_usual
+        return self.is_open and is_fresh and min(self.size, abs(self.errors[-1])) > least
+
+    @property
+    def _has_left_the_usual(self) -> bool:
+        return self.weeks_before >= _LONG and not self.is_toward_usual
 
 
 def find_runs(
@@ -27,63 +65,48 @@ def find_runs(
     departure = level - typical
     jumps = _lesser(*(np.diff(carry(each, 0), axis=0, prepend=np.nan) for each in (level, departure)))
     shared = of_other_signals(jumps) * np.sign(jumps) > np.abs(jumps) / 2
-    is_alone = np.isnan(of_other_signals(level))
+    alone = np.isnan(of_other_signals(level)).all(0)
     starts = ((jumps < -_FALL - slack) | (jumps > _RISE + slack)) & ~trusted
     wrong, doubted = np.zeros(level.shape), np.zeros(level.shape[1:])
     for place, signal in np.argwhere(starts.any(0)).tolist():
         lane = slice(None), place, signal
-        believed, end = departure[lane].copy(), 0
+        believed = departure[lane].copy()
         for start in np.flatnonzero(starts[lane]).tolist():
-            side = np.sign(jumps[lane][start])
-            if start < end or not len(run := _run(believed, start, side, trusted[lane])):
-                continue
-            stop, errors = start + len(run), run[~np.isnan(run)]
-            # An outage that begins in a quiet week shows its depth only later.
-            size = max(abs(run[0]), -errors[-1] - _MARGIN) - slack[lane][start]
-            is_open, is_long = stop == len(level), len(errors) > _LONG
-            jumps_back = (
-                not is_open and side * jumps[lane][stop] < -_FALL and len(errors) <= max(_LONG, start)
-            )
-            longest_drop = _WEEKS_BEFORE - 1 if is_alone[lane][start - 1] else _LONG
-            is_drop = is_open and side < 0 and len(errors) <= longest_drop and not shared[lane][start]
-            may_be_return = _is_usual(believed, start, run[0]) or (is_long and (side > 0 or start < _LONG))
-            if size > (_WRONG if jumps_back or is_drop else _GROSS) and (jumps_back or not may_be_return):
-                wrong[lane][start:stop], believed[start:stop], end = np.nan_to_num(run), np.nan, stop
-            # Late reports make a count low in its first week, and not a share.
-            elif is_open and min(size, abs(errors[-1])) > (
-                0 if len(errors) == 1 and is_count[signal] else _WRONG
+            side, before = np.sign(jumps[lane][start]), _seen(believed[:start]).tolist()
+            if wrong[lane][start] or not len(
+                weekly := _errors(before, believed[start:], side, trusted[lane][start:])
             ):
-                doubted[place, signal] = doubted[place, signal] or errors[-1]
+                continue
+            stop, errors = start + len(weekly), _seen(weekly)
+            run = _Run(
+                errors,
+                # An outage that begins in a quiet week shows its depth only later.
+                max(abs(errors[0]), -median_high(errors) - _MARGIN) - slack[lane][start],
+                len(before),
+                stop == len(level),
+                -side * jumps[lane][stop : stop + 1].sum(),
+                shared[lane][start],
+                alone[place, signal],
+                (believed[start] - median(before)) / errors[0] < 0.5,
+            )
+            if run.is_wrong:
+                wrong[lane][start:stop], believed[start:stop] = np.nan_to_num(weekly), np.nan
+            elif not doubted[place, signal] and run.is_doubted(is_count[signal]):
+                doubted[place, signal] = errors[-1]
     return wrong, doubted
 
 
-def slack_for_noise(level: Floats, typical: Floats, is_count: Bools) -> Floats:
-    """What to add to each cell's log thresholds, where it rests on so few cases that it swings by chance.
-
-    The variance is taken to be in proportion to the typical value, by a factor that each place's swings give.
-    """
-    variance = 2 * (to_units(typical) + 1) / np.exp(2 * typical)
-    factors = np.diff(level - typical, axis=0, prepend=np.nan) ** 2 / variance
-    upper_quartile = observed_median(np.where(factors > observed_median(factors, 0), factors, np.nan), 0)
-    slack = (
-        _DEVIATIONS * np.sqrt(upper_quartile.clip(max=np.where(is_count, _COUNT_FACTOR, np.inf)) * variance)
-        - _MARGIN
-    )
-    return np.asarray(np.clip(np.nan_to_num(slack), 0, (factors >= 0).sum(0) / 20))
-
-
-def _run(departure: Floats, start: int, side: float, trusted: Bools) -> Floats:
-    """Each week's log error from `start` to the run's end, against last week or the last few, if nearer."""
-    if not (seen := departure[:start][~np.isnan(departure[:start])].tolist()):
+def _errors(before: list[float], departure: Floats, side: float, trusted: Bools) -> Floats:
+    """Each week's log error up to the run's end, against last week or the last few, whichever is nearer."""
+    if not before:
         return np.empty(0)
-    errors = departure[start:] - side * max(side * seen[-1], side * median(seen[-_WEEKS_BEFORE:]))
-    is_back = (side * errors < max(side * errors[0] / 2, _FALL / 2)) | trusted[start:]
+    errors = departure - side * max(side * before[-1], side * median(before[-_WEEKS_BEFORE:]))
+    is_back = (side * errors < max(side * errors[0], _FALL) / 2) | trusted
     return np.asarray(errors[: is_back.argmax()] if is_back.any() else errors)
 
 
-def _is_usual(departure: Floats, start: int, error: float) -> bool:
-    """Whether the jump leads toward the place's usual standing, and not away from it."""
-    return bool((departure[start] - observed_median(departure[:start], 0)) / error < 0.5)
+def _seen(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
 
 
 def _lesser(first: Floats, second: Floats) -> Floats:

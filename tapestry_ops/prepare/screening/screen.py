@@ -15,9 +15,9 @@ from tapestry_ops.prepare.screening.estimates import estimate, rough_levels, to_
 from tapestry_ops.prepare.screening.findings import findings
 from tapestry_ops.prepare.screening.gaps import fill_gaps, set_aside_absent
 from tapestry_ops.prepare.screening.nationwide import common_breaks
-from tapestry_ops.prepare.screening.runs import find_runs, slack_for_noise
+from tapestry_ops.prepare.screening.runs import find_runs
 from tapestry_ops.prepare.screening.screened import Screened, signals_in
-from tapestry_ops.prepare.screening.suspects import find_suspects, parted, reporting_share
+from tapestry_ops.prepare.screening.suspects import find_suspects, parted, reporting_share, slack_for_noise
 from tapestry_ops.prepare.screening.totals import follow_parts
 
 
@@ -70,7 +70,9 @@ def _judge_all_places(cells: Cells) -> None:
 def _judge_each_place(cells: Cells) -> Floats:
     """Returns the typical levels of what is left."""
     level, typical = to_level(cells.used), rough_levels(cells.used, cells.voters)
-    cells.slack = slack_for_noise(level, typical, cells.is_count)
+    cells.slack[..., ~cells.is_count] = slack_for_noise(
+        level[..., ~cells.is_count], typical[..., ~cells.is_count]
+    )
     exempt = cells.trusted | ~cells.is_part[:, None]
     wrong, doubted = find_runs(level, typical, cells.slack, exempt, cells.is_count)
     faded, drift = parted(np.where(wrong == 0, level, np.nan), typical, cells.slack[-1])

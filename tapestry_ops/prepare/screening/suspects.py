@@ -3,12 +3,13 @@
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, observed_max
-from tapestry_ops.prepare.screening.estimates import carry, observed_median, of_other_signals
+from tapestry_ops.prepare.screening.estimates import carry, observed_median, of_other_signals, to_units
 
 NEWEST = 3
 """How many weeks count as recent."""
 _TOO_LOW, _TOO_HIGH = np.log(2.0), np.log(2.8)
 _PARTED, _FADED = np.log(4.5), np.log(10)
+_DEVIATIONS, _WEEKS_PER_SLACK = 2.7, 20
 _USUAL_COVERAGE_WEEKS = 8
 _LOW_COVERAGE = 0.8
 
@@ -39,9 +40,23 @@ def parted(level: Floats, typical: Floats, slack: Floats) -> tuple[Bools, Floats
     """
     unusual = carry(level - typical) - observed_median(level - typical, 0)
     other = of_other_signals(unusual)
-    apart = np.where(np.abs(unusual) > np.abs(other), unusual - other, 0)
+    apart = np.where(
+        (np.abs(unusual) > np.abs(other)) & (3 * other * unusual < unusual**2), unusual - other, 0
+    )
     is_low = np.logical_and.accumulate((apart < -_TOO_LOW / 2)[::-1])[::-1]
     return is_low & (apart[-1] < -_FADED - slack), np.where(np.abs(apart[-1]) > _PARTED + slack, apart[-1], 0)
+
+
+def slack_for_noise(level: Floats, typical: Floats) -> Floats:
+    """What to add to the log thresholds of a share that rests on so few cases that it swings by chance.
+
+    The variance is taken to be in proportion to the typical value, by a factor that each place's swings give.
+    """
+    variance = 2 * (to_units(typical) + 1) / np.exp(2 * typical)
+    factors = np.diff(level - typical, axis=0, prepend=np.nan) ** 2 / variance
+    upper_quartile = observed_median(np.where(factors > observed_median(factors, 0), factors, np.nan), 0)
+    slack = _DEVIATIONS * np.sqrt(upper_quartile * variance) - _TOO_LOW
+    return np.asarray(np.clip(np.nan_to_num(slack), 0, (factors >= 0).sum(0) / _WEEKS_PER_SLACK))
 
 
 def reporting_share(coverage: Floats) -> Floats:
