@@ -48,18 +48,25 @@ def measure(history: History) -> None:
         standing = [flag for flag in flags if flag.kind in ("absent", "missing", "false zero")]
         cells = (~np.isnan(panel.values[-1]).all(0)).sum() * len(panel.locations)
         rounds.append(
-            (season_name(season_of(panel.last_week)), cells, len(flags), len(standing), milliseconds)
+            (
+                season_name(season_of(panel.last_week)),
+                cells,
+                len(flags),
+                len(standing),
+                bool(screened.needs_look),
+                milliseconds,
+            )
         )
         for flag in flags:
             truth = final[flag.series][final.index(flag.week), final.locations.index(flag.location)]
-            if np.isnan(truth):
+            if np.isnan(truth) or "doubted" in flag.kind:
                 continue
             unit = SIGNALS[flag.series].unit
             errors = np.abs(np.log((np.array([flag.reported, flag.used]) + unit) / (truth + unit)))
             repairs.append((flag.kind, *errors, errors[1] > errors[0]))
 
-    table = pd.DataFrame(rounds, columns=["season", "cells", "flagged", "gaps", "ms"])
-    seasons = table.groupby("season")[["cells", "flagged", "gaps"]].sum()
+    table = pd.DataFrame(rounds, columns=["season", "cells", "flagged", "gaps", "looks", "ms"])
+    seasons = table.groupby("season")[["cells", "flagged", "gaps", "looks"]].sum()
     seasons.loc["all"] = seasons.sum()
     seasons["% flagged"] = 100 * seasons["flagged"] / seasons["cells"]
     seasons["% without gaps"] = 100 * (seasons["flagged"] - seasons["gaps"]) / seasons["cells"]
