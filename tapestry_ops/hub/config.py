@@ -219,8 +219,8 @@ class HubConfig(_Tasks, _Admin):
         due = round_.submissions_due
         if isinstance(due.start, date) and isinstance(due.end, date):
             return due.start, due.end
-        candidates = (str(reference_date), *round_.allowed(due.relative_to or ""))
-        anchor = next(filter(None, map(iso_date, candidates)), None)
+        anchor = iso_date(str(reference_date))
+        anchor = anchor or next(filter(None, map(iso_date, round_.allowed(due.relative_to or ""))), None)
         if anchor is None or isinstance(due.start, date) or isinstance(due.end, date):
             raise TapestryError(f"The hub's tasks.json dates no window for {reference_date}. Ask the hub.")
         return anchor + timedelta(due.start), anchor + timedelta(due.end)
