@@ -46,7 +46,7 @@ class Ensemble(Section):
     name: Name
     description: str = ""
     disease: Disease | Literal["any"] = "flu"
-    combine: Literal["mixture", "average"] = "mixture"
+    combine: Literal["mixture", "average", "skill"] = "mixture"
     seeds: Seeds = tuple(range(42, 52))
     backtest_seeds: Seeds = tuple(range(44, 49))
     first_season: int = 2022

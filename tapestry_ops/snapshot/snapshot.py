@@ -53,6 +53,11 @@ class Snapshot(View):
             raise ValueError(f"{reference_date} is after {self.reference_date}.")
         return self.of_round(self._evidence, reference_date, self.instant, self.disease)
 
+    def cut_back(self, reference_date: date) -> "Snapshot":
+        """What is known now of the weeks before an earlier round."""
+        key = self.disease, min(reference_date, self.reference_date), self.instant
+        return Snapshot(self._evidence, *key)
+
     def of_disease(self, disease: Disease) -> "Snapshot":
         """The same instant, with another disease's signals."""
         if self.cutoff:

@@ -1,0 +1,102 @@
+"""Weighting recipes by their recent skill, which is worked out anew from the archive for every round."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from tapestry_ops.core.arrays import Floats, observed_mean
+from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.forecast import Prediction
+from tapestry_ops.core.quantiles import LEVELS, MEDIAN, average, wis
+from tapestry_ops.core.weeks import HORIZONS, WEEK
+from tapestry_ops.prepare.log_scale import cushions, from_logs
+from tapestry_ops.snapshot.snapshot import Snapshot
+
+ROUNDS = 8
+_FADING = 0.75
+"""What a reported week counts for against the week after."""
+_POWER = 10
+"""A recipe whose loss is 7% above another's gets half as much of its stated weight."""
+_PRIOR_WEEKS = 2
+_TOTAL_WEIGHT, _SHARE_WEIGHT = 5, 0.5
+_NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+
+Replayer = Callable[[Snapshot], Mapping[str, Prediction]]
+"""The recipes' predictions from an earlier snapshot, by the same bundle, remembered and without paths."""
+
+
+class Weighting(NamedTuple):
+    weights: Mapping[str, float]
+    """In proportion. They need not sum to one."""
+    recent_scores: Mapping[str, float] = {}
+    """Each recipe's loss, as a multiple of the recipes' mean loss on the same tasks."""
+
+
+def weigh_by_skill(stated: Mapping[str, float], snapshot: Snapshot, replay: Replayer) -> Weighting:
+    """Replay the last `ROUNDS`, and score them on what has been reported since."""
+    cushion, past = cushions(snapshot.signals, snapshot.geography), {}
+    for ago in range(1, ROUNDS + 1):
+        with suppress(TapestryError):  # A round that cannot be replayed is no evidence.
+            if (earlier := _replayable(snapshot, ago)).is_recent:
+                past[ago] = {name: to_logs(p.quantiles, cushion) for name, p in replay(earlier).items()}
+    truth = np.where(np.isnan(snapshot.reported.values), np.nan, np.log(snapshot.panel.values + cushion))
+    importance = np.outer(
+        [_TOTAL_WEIGHT if code == snapshot.geography.total else 1 for code in snapshot.locations],
+        [1 if signal.is_count else _SHARE_WEIGHT for signal in snapshot.signals],
+    )
+    return weigh_by_record(stated, past, truth, importance)
+
+
+def weigh_by_record(
+    stated: Mapping[str, float], past: Mapping[int, Mapping[str, Floats]], truth: Floats, importance: Floats
+) -> Weighting:
+    """From each recipe's logs `[location, signal, horizon, level]` of so many rounds ago.
+
+    `truth[week, location, signal]` is on logs too. A recipe with little or no record keeps near its weight.
+    """
+    own, usual, weeks = np.zeros((3, len(stated)))
+    for ago, made in past.items():
+        for horizon in HORIZONS[:ago]:
+            outcome, fading = truth[horizon - ago], _FADING ** (ago - horizon - 1)
+            losses = np.array(
+                [
+                    wis(made[name][:, :, horizon], outcome) if name in made else outcome * np.nan
+                    for name in stated
+                ]
+            )
+            is_scored = ~np.isnan(losses)
+            counts = fading * importance * (is_scored & (is_scored.sum(axis=0) > 1)) / importance.sum()
+            own += np.nansum(counts * losses, axis=(1, 2))
+            usual += np.nansum(counts * observed_mean(losses, 0), axis=(1, 2))
+            weeks += fading * counts.any(axis=(1, 2))
+    scores = (own + 1e-9) / (usual + 1e-9)
+    weights = np.array([*stated.values()]) * np.maximum(scores, 0.01) ** (
+        -_POWER * weeks / (weeks + _PRIOR_WEEKS)
+    )
+    return Weighting(
+        dict(zip(stated, weights.tolist(), strict=True)),
+        {name: float(score) for name, score, seen in zip(stated, scores, weeks, strict=True) if seen},
+    )
+
+
+def to_logs(members: Floats, cushion: Floats) -> Floats:
+    """One recipe's `[location, signal, horizon, level]`: the mean logarithm of its members' quantiles."""
+    return observed_mean(np.log(members + cushion[..., None, None]), 0)
+
+
+def blend(logs: Floats, weights: Floats, cushion: Floats) -> Floats:
+    """The weighted mean of `logs[recipe, ...]`, as values, and wider by as much as the medians disagree."""
+    mean = average(logs, weights)
+    median = mean[..., MEDIAN, None]
+    disagreement = average((logs[..., MEDIAN, None] - median) ** 2, weights) * _NORMAL_SCORES**2
+    return from_logs(median + np.sign(_NORMAL_SCORES) * np.sqrt((mean - median) ** 2 + disagreement), cushion)
+
+
+def _replayable(snapshot: Snapshot, ago: int) -> Snapshot:
+    """That round as it was or, if the archive has no release from its week, today's data cut off there."""
+    day = snapshot.reference_date - ago * WEEK
+    earlier = snapshot.earlier(day)
+    return earlier if earlier.newest_week == earlier.last_week else snapshot.cut_back(day)
