@@ -9,7 +9,7 @@ import typer
 from tapestry_ops.core.errors import UsageError
 
 
-def _parse_day(text: str) -> date:
+def parse_day(text: str) -> date:
     try:
         return date.fromisoformat(text.strip())
     except ValueError:
@@ -29,7 +29,7 @@ Day = Annotated[
     date | None,
     typer.Option(
         "--date",
-        parser=_parse_day,
+        parser=parse_day,
         metavar="DATE",
         help="Any day of the round's week. Default: the next round.",
     ),

@@ -10,6 +10,7 @@ from tapestry_ops.core.files import sha256, write_text
 from tapestry_ops.core.forecast import Forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.engine.split import Split
+from tapestry_ops.engine.workings import Workings, beside
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.manifest import ReleaseEntry
 from tapestry_ops.hub.config import METADATA_DIR
@@ -89,6 +90,8 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
         weights=dict(forecast.weights),
         bundle=bundle.manifest if forecaster.ensemble == model.ensemble else None,
     )
+    workings = Workings.of(snapshot, forecast, provenance.file_sha256)
+    write_text(beside(path, "workings"), workings.model_dump_json())
     write_text(model.provenance_in(out, day), provenance.model_dump_json(indent=1))
     for line in (*provenance.flags, *notes, *([f"Fallback: {fallback}"] if fallback else [])):
         log.info("%s", line)

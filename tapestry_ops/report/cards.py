@@ -1,6 +1,7 @@
 """The review page's card for each location."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -8,14 +9,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.backtest.grid import quantiles_in
-from tapestry_ops.core.locations import US
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.outputs import peaks, rate_change
 from tapestry_ops.report.charts import Axis, Chart, Figure, highest, interval
+from tapestry_ops.report.filed import Filed
 from tapestry_ops.report.findings import Finding
-from tapestry_ops.report.signal_view import AHEAD, PAST, PLACES, SHOWN, SignalView
+from tapestry_ops.report.other_outputs import chances, peak_sizes
+from tapestry_ops.report.signal_view import AHEAD, PAST, SHOWN, SignalView
 from tapestry_ops.report.words import amount, label, month_and_day, span, tick
 
 _HEADROOM = 1.5
@@ -25,42 +27,52 @@ _HEADROOM = 1.5
 @dataclass(frozen=True)
 class Card:
     location: str
+    is_total: bool
     figures: list[Figure]
     alerts: list[str]
     other_outputs: list[str]
 
 
 def cards_of(
-    day: date, rows: pd.DataFrame, views: Sequence[SignalView], findings: Sequence[Finding]
+    filed: Filed,
+    views: Sequence[SignalView],
+    seasons: Sequence[Mapping[int, Floats]],
+    findings: Sequence[Finding],
 ) -> list[Card]:
-    """One for each location that is forecast or needs a look: the nation, those that do, then the rest."""
+    """One for each location that is forecast or needs a look: the total, those that do, then the rest."""
     alerts = [item for finding in findings if finding.level != "note" for item in finding.items]
-    others = [_rate_changes(rows), _peak_weeks(rows), _peak_sizes(rows)]
-    cards = []
-    for place, code in enumerate(PLACES):
+    others, geography, cards = _other_outputs(filed.rows), filed.grid.geography, []
+    for place, code in enumerate(geography.codes):
         own = [item.text for item in alerts if item.location == code]
-        if own or any(view.is_forecast(place) for view in views):
-            figures = [_figure(day, view, place) for view in views]
-            cards.append(Card(code, figures, own, [lines[code] for lines in others if code in lines]))
-    return sorted(cards, key=lambda card: (card.location != US, not card.alerts))
+        if own or others[code] or any(view.is_forecast(place) for view in views):
+            figures = [_figure(filed.day, *pair, place) for pair in zip(views, seasons, strict=True)]
+            cards.append(Card(code, code == geography.total, figures, own, others[code]))
+    return sorted(cards, key=lambda card: (not card.is_total, not card.alerts))
 
 
-def _figure(day: date, view: SignalView, place: int) -> Figure:
-    signal, reported, fan = view.signal, view.reported[place], view.fans[place]
-    newest = "no report" if np.isnan(reported[-1]) else amount(signal, reported[-1])
-    caption = f"{newest} \N{RIGHTWARDS ARROW} "
-    if view.is_forecast(place):
-        low, high = interval(fan[1], 95)
-        caption += f"{amount(signal, fan[1, MEDIAN])} ({span(signal, float(low), float(high))})"
-    else:
-        caption += "not in the file"
-    return Figure(label(signal), _chart(day, view, place, f"{label(signal)}: {caption}"), caption)
+def _figure(day: date, view: SignalView, seasons: Mapping[int, Floats], place: int) -> Figure:
+    signal, fan = view.signal, view.fans[place, 1:]
+    weeks = [
+        (month_and_day(day + horizon * WEEK), amount(signal, median), span(signal, low, high))
+        for horizon, median, low, high in zip(HORIZONS, fan[:, MEDIAN], *interval(fan, 95), strict=True)
+        if not np.isnan(median)
+    ]
+    start = amount(signal, view.used[place, -1])
+    if np.isnan(view.reported[place, -1]):
+        start = f"no report, taken as {start}" if weeks and view.used[place, -1] >= 0 else "no report"
+    outcome = "{1} ({2})".format(*weeks[0]) if weeks else "not in the file"
+    caption = f"{start} \N{RIGHTWARDS ARROW} {outcome}"
+    earlier = {age: values[place] for age, values in seasons.items()}
+    return Figure(
+        label(signal), _chart(day, view, earlier, place, f"{label(signal)}: {caption}"), caption, weeks
+    )
 
 
-def _chart(day: date, view: SignalView, place: int, description: str) -> Chart:
+def _chart(day: date, view: SignalView, earlier: Mapping[int, Floats], place: int, description: str) -> Chart:
     signal, reported, screened = view.signal, view.reported[place], view.screened[place]
     nowcast, fan, last_fan = view.nowcast[place], view.fans[place], view.last_fans[place]
-    earlier = {age: values[place] for age, values in view.earlier.items()}
+    if not view.is_forecast(place):
+        screened = nowcast = np.full_like(reported, np.nan)
     top = highest(reported, screened, nowcast, interval(fan, 95)[1])
     top = max(top, min(highest(*earlier.values(), last_fan[:, MEDIAN]), _HEADROOM * top))
     y = Axis.up_to(top, partial(tick, signal), signal.unit)
@@ -78,32 +90,17 @@ def _chart(day: date, view: SignalView, place: int, description: str) -> Chart:
     return chart
 
 
-def _likeliest(rows: pd.DataFrame, target: str) -> list[tuple[str, str, float]]:
-    """Each location's likeliest category at the first horizon, and its probability."""
-    rows = rows[(rows.target == target) & (rows.horizon.fillna(0) == 0)]
-    best = rows.loc[rows.groupby("location").value.idxmax()]
-    return list(zip(best.location, best.output_type_id, best.value, strict=True))
-
-
-def _rate_changes(rows: pd.DataFrame) -> dict[str, str]:
-    return {
-        code: f"Likeliest rate change: {category.replace('_', ' ')} ({chance:.0%})."
-        for code, category, chance in _likeliest(rows, rate_change.TARGET)
-    }
-
-
-def _peak_weeks(rows: pd.DataFrame) -> dict[str, str]:
-    return {
-        code: f"Likeliest peak week: {month_and_day(date.fromisoformat(week))} ({chance:.0%})."
-        for code, week, chance in _likeliest(rows, peaks.WEEK_TARGET)
-    }
-
-
-def _peak_sizes(rows: pd.DataFrame) -> dict[str, str]:
-    signal = Signal("flu", "admissions")
-    sizes = quantiles_in(rows.assign(horizon=0), [peaks.SIZE_TARGET], PLACES, [0])[:, 0, 0]
-    return {
-        code: f"Peak size: {amount(signal, median)} ({span(signal, low, high)})."
-        for code, median, low, high in zip(PLACES, sizes[:, MEDIAN], *interval(sizes, 95), strict=True)
-        if not np.isnan(median)
-    }
+def _other_outputs(rows: pd.DataFrame) -> dict[str, list[str]]:
+    lines = defaultdict(list)
+    for code, chance in chances(rows, rate_change.TARGET).items():
+        best = max(chance, key=chance.__getitem__)
+        lines[code].append(f"Likeliest rate change: {best.replace('_', ' ')} ({chance[best]:.0%}).")
+    for code, chance in chances(rows, peaks.WEEK_TARGET).items():
+        best = max(chance, key=chance.__getitem__)
+        lines[code].append(
+            f"Likeliest peak week: {month_and_day(date.fromisoformat(best))} ({chance[best]:.0%})."
+        )
+    for code, sizes in peak_sizes(rows).items():
+        low, high = interval(sizes, 95)
+        lines[code].append(f"Peak size: {sizes[MEDIAN]:,.0f} ({low:,.0f}\N{EN DASH}{high:,.0f}).")
+    return lines

@@ -108,6 +108,8 @@ class Figure:
     title: str
     chart: Chart
     caption: str = ""
+    weeks: Sequence[tuple[str, str, str]] = ()
+    """Each forecast week's end, median and 95% interval."""
 
 
 def interval(quantiles: Floats, width: int) -> tuple[Floats, Floats]:

@@ -1,31 +1,19 @@
-"""What needs a look before a forecast is sent.
+"""What needs a look before a forecast is sent: here, what the run itself found.
 
-A warning that comes every week is soon ignored. So a state that never reports, or the few misses that any
-calibrated forecast has, is only noted.
+A warning that comes every week is soon ignored. So a state that never reports is only noted.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
-from tapestry_ops.core.arrays import Bools, Floats
-from tapestry_ops.core.locations import NAMES, US
-from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.engine.files import Written
-from tapestry_ops.report.charts import interval
-from tapestry_ops.report.signal_view import PLACES, SignalView
-from tapestry_ops.report.words import amount, noun, span
-from tapestry_ops.snapshot.snapshot import Snapshot
+from tapestry_ops.prepare.screening.flags import EVERYWHERE, Flag
+from tapestry_ops.report.signal_view import SignalView
+from tapestry_ops.report.words import noun, plain
 
 Level = Literal["stop", "look", "note"]
-_GRAVITY: tuple[Level, ...] = ("stop", "look", "note")
-
-_FACTOR = 2
-_SMALL = 20
-"""In a signal's units. It is added to both sides of a ratio, so that 3 to 9 admissions is no leap."""
-_TOO_MANY_MISSES = 0.2
+GRAVITY: tuple[Level, ...] = ("stop", "look", "note")
 
 
 @dataclass(frozen=True)
@@ -42,124 +30,66 @@ class Finding:
     items: Sequence[Item]
 
 
-def findings_of(written: Written, views: Sequence[SignalView]) -> list[Finding]:
-    """The gravest first."""
-    findings = [
-        *_of_the_run(written, views),
-        Finding(
-            "look",
-            "Forecasts far from the newest week",
-            "The first median is over twice, or under half, the newest value.",
-            [item for view in views for item in _leaps(view)],
-        ),
-        Finding(
-            "look",
-            "Big moves from last week's forecast",
-            "The median for the reference week has more than doubled or halved.",
-            [item for view in views for item in _moves(view)],
-        ),
-        *_of_last_week(views),
-    ]
-    return sorted((f for f in findings if f.items), key=lambda finding: _GRAVITY.index(finding.level))
-
-
-def _of_the_run(written: Written, views: Sequence[SignalView]) -> list[Finding]:
-    provenance, flags = written.provenance, written.snapshot.screened.flags
+def of_the_run(written: Written, views: Sequence[SignalView]) -> list[Finding]:
+    provenance, screened = written.provenance, written.snapshot.screened
     cut = {n.text: n.location for n in written.forecast.notes if n.kind in ("capped", "left out")}
+    others = [flag for flag in screened.flags if not flag.needs_look]
+    absent = {(flag.series, flag.location): flag for flag in others if flag.kind == "absent"}
+    in_file = {
+        (view.signal.name, code): view.is_forecast(place)
+        for view in views
+        for place, code in enumerate(view.geography.codes)
+    }
+    names = written.snapshot.geography.names
     return [
         Finding(
             "stop",
             "Why this is a fallback",
             "If there is time, wait for the data or mend the cause, and forecast again.",
-            [Item(provenance.fallback)] if provenance.fallback else [],
+            [Item(plain(provenance.fallback))] if provenance.fallback else [],
+        ),
+        Finding(
+            "look",
+            "Reports that screening cannot settle",
+            "The forecast may be far out. Check the source, and settle them in corrections.csv.",
+            [_item(flag) for flag in screened.needs_look],
         ),
         Finding(
             "look",
             "Screened or corrected reports",
             "To overrule screening or withhold a location, add a row to corrections.csv and forecast again.",
-            [Item(f.message, None if f.kind == "late" else f.location) for f in flags if f.kind != "absent"],
+            [_item(flag) for flag in others if flag.kind != "absent"],
         ),
         Finding(
             "note",
             "Locations that do not report",
-            "They are forecast from estimates.",
-            [Item(flag.message, flag.location) for flag in flags if flag.kind == "absent"],
+            "",
+            [
+                Item(f"{flag.message} It is forecast from estimates.", code)
+                if in_file[series, code]
+                else Item(f"{names[code]} {noun(series)}: there are no reports, and no forecast.", code)
+                for (series, code), flag in absent.items()
+                if (series, code) in in_file
+            ],
         ),
-        Finding("look", "Capped or left out", "", [Item(*note) for note in cut.items()]),
-        Finding(
-            "look",
-            "Withheld locations",
-            "They are not in the file.",
-            list(_withheld(written.snapshot, views)),
-        ),
+        Finding("look", "Capped or left out", "", [Item(plain(text), code) for text, code in cut.items()]),
+        Finding("look", "Withheld locations", "They are not in the file.", list(_withheld(written))),
         Finding(
             "note",
             "Notes on the model and its data",
             "",
-            [Item(note) for note in provenance.notes if note not in cut],
+            [Item(plain(note)) for note in provenance.notes if note not in cut],
         ),
     ]
 
 
-def _of_last_week(views: Sequence[SignalView]) -> list[Finding]:
-    """Only the nation's misses need a look, unless the states' are too many to be chance."""
-    misses = [item for view in views for item in _misses(view)]
-    judged = sum(np.isfinite(view.last_fans[:, 0, MEDIAN] + _newest(view)).sum() for view in views)
-    advice = f"{len(misses)} of {judged} intervals missed; about {0.05 * judged:.0f} should."
-    if len(misses) > _TOO_MANY_MISSES * judged:
-        return [Finding("look", "Last week's forecast missed in many places", advice, misses)]
-    return [
-        Finding("look", "Last week's national forecast missed", "", [m for m in misses if m.location == US]),
-        Finding("note", "Where last week's forecast missed", advice, [m for m in misses if m.location != US]),
-    ]
+def _item(flag: Flag) -> Item:
+    return Item(flag.message, None if flag.kind in EVERYWHERE else flag.location)
 
 
-def _withheld(snapshot: Snapshot, views: Sequence[SignalView]) -> Iterator[Item]:
-    for view in views:
-        for code in sorted(snapshot.corrections.withheld(snapshot.reference_date, view.signal.name)):
-            yield _item(view, PLACES.index(code), "withheld by a correction")
-
-
-def _leaps(view: SignalView) -> Iterator[Item]:
-    signal, newest, median = view.signal, _newest(view), view.fans[:, 1, MEDIAN]
-    nowcast = view.nowcast[:, -1]
-    for i in np.flatnonzero(_far_apart(view, newest, median)).tolist():
-        text = (
-            f"the median is {amount(signal, median[i])}, after {amount(signal, newest[i])} in the newest week"
-        )
-        yield _item(
-            view, i, text if np.isnan(nowcast[i]) else f"{text} (nowcast {amount(signal, nowcast[i])})"
-        )
-
-
-def _moves(view: SignalView) -> Iterator[Item]:
-    signal, before, now = view.signal, view.last_fans[:, 1, MEDIAN], view.fans[:, 1, MEDIAN]
-    for i in np.flatnonzero(_far_apart(view, before, now)).tolist():
-        yield _item(
-            view, i, f"the median is {amount(signal, now[i])}, and last week was {amount(signal, before[i])}"
-        )
-
-
-def _misses(view: SignalView) -> Iterator[Item]:
-    """First reports run low, so one that the nowcast brings inside the interval is no miss."""
-    signal, newest, nowcast = view.signal, _newest(view), view.nowcast[:, -1]
-    low, high = interval(view.last_fans[:, 0], 95)
-    outside = (np.fmax(newest, nowcast) < low) | (np.fmin(newest, nowcast) > high)
-    for i in np.flatnonzero(outside & ~np.isnan(newest)).tolist():
-        side, bounds = "below" if newest[i] < low[i] else "above", span(signal, low[i], high[i])
-        yield _item(view, i, f"{amount(signal, newest[i])} is {side} last week's 95% interval ({bounds})")
-
-
-def _newest(view: SignalView) -> Floats:
-    """The newest week after screening, so that one bad report is not raised three times."""
-    screened = view.screened[:, -1]
-    return np.where(np.isnan(screened), view.reported[:, -1], screened)
-
-
-def _far_apart(view: SignalView, one: Floats, other: Floats) -> Bools:
-    small = _SMALL * view.signal.unit
-    return np.asarray(np.maximum(one, other) + small > _FACTOR * (np.minimum(one, other) + small))
-
-
-def _item(view: SignalView, place: int, text: str) -> Item:
-    return Item(f"{NAMES[PLACES[place]]} {noun(view.signal)}: {text}.", PLACES[place])
+def _withheld(written: Written) -> Iterator[Item]:
+    snapshot = written.snapshot
+    for signal in snapshot.signals:
+        withheld = snapshot.corrections.withheld(snapshot.reference_date, signal.name)
+        for code in (code for code in snapshot.locations if code in withheld):
+            yield Item(f"{snapshot.geography.names[code]} {noun(signal)}: withheld by a correction.", code)

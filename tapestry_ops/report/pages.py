@@ -6,7 +6,6 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tapestry_ops.core.files import write_text
-from tapestry_ops.core.locations import NAMES
 from tapestry_ops.report import words
 from tapestry_ops.workspace.workspace import Workspace
 
@@ -29,7 +28,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(names=NAMES)
     for spell in (
         words.label,
         words.noun,

@@ -1,24 +1,20 @@
 """One signal's forecast beside what it is judged against, as arrays whose first axis is the location."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date
 
 import numpy as np
-import pandas as pd
 
 from tapestry_ops.backtest.grid import quantiles_in
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.forecast import NOWCAST_WEEKS, Forecast
-from tapestry_ops.core.locations import LOCATIONS, US
-from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import Signal
+from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of, season_start
-from tapestry_ops.data.history import History
-from tapestry_ops.snapshot.snapshot import Snapshot
+from tapestry_ops.engine.workings import PAST_WEEKS, Trace
+from tapestry_ops.report.charts import at_usual_levels
+from tapestry_ops.report.filed import Filed
 
-PLACES = (US, *(code for code in LOCATIONS if code != US))
-PAST = np.arange(-12, 0)
+PAST = np.arange(-PAST_WEEKS, 0)
 AHEAD = np.array([-1, *HORIZONS])
 SHOWN = np.arange(PAST[0], AHEAD[-1] + 1)
 """Weeks from the reference date, so that a horizon is its own position."""
@@ -27,63 +23,65 @@ _SEASONS_BACK = 3
 
 @dataclass(frozen=True, eq=False)
 class SignalView:
-    """NaN is whatever the file, the archive or the prediction lacks."""
+    """NaN is whatever the file, the archive or the workings lack."""
 
-    signal: Signal
+    signal: Series
+    geography: Geography
+    traces: dict[str, Trace]
     reported: Floats
     """`[place, PAST]`"""
     screened: Floats
     nowcast: Floats
     fans: Floats
     """`[place, AHEAD, level]`, as written."""
-    last_fans: Floats
-    """Last week's file, on the same weeks."""
-    earlier: dict[int, Floats]
-    """`[place, SHOWN]` by how many seasons ago, for those that have data."""
+    recent: Floats
+    """`[place, round, horizon, level]`: the files of the weeks before, oldest first."""
+
+    @property
+    def last_fans(self) -> Floats:
+        """Last week's file, on the weeks of `fans`."""
+        return np.pad(self.recent[:, -1], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
+
+    @property
+    def used(self) -> Floats:
+        """`[place, PAST]`: the reports, after screening and corrections."""
+        return np.where(np.isnan(self.screened), self.reported, self.screened)
+
+    @property
+    def expected(self) -> Floats:
+        """`[place, PAST]`: what each week was taken to come to, once complete."""
+        return np.where(np.isnan(self.nowcast), self.used, self.nowcast)
 
     def is_forecast(self, place: int) -> bool:
         return not np.isnan(self.fans[place]).all()
 
 
-def view_of(
-    signal: Signal,
-    rows: pd.DataFrame,
-    last_rows: pd.DataFrame,
-    snapshot: Snapshot,
-    forecast: Forecast,
-    history: History,
-    instant: datetime,
-) -> SignalView:
-    day = snapshot.reference_date
-    first, last = day + int(PAST[0]) * WEEK, day - WEEK
+def views_of(filed: Filed) -> list[SignalView]:
+    grid, codes = filed.grid, filed.grid.geography.codes
+    fans = quantiles_in(filed.rows, [one.name for one in grid.series], codes, AHEAD.tolist(), grid.levels)
+    # The workings hold stand-ins that the archive lacks, and the archive places that the workings lack.
+    archived = filed.history.as_of(filed.instant, filed.day - PAST_WEEKS * WEEK, filed.day - WEEK, codes)
+    views = []
+    for column, signal in enumerate(grid.series):
+        traces = filed.workings.traces.get(signal.name, {}) if filed.workings else {}
+        reported, screened, nowcast = (
+            np.array([getattr(traces[c], step) if c in traces else [None] * PAST_WEEKS for c in codes], float)
+            for step in ("reported", "screened", "nowcast")
+        )
+        reported = np.where(np.isnan(reported), archived[signal.name].T, reported)
+        own, recent = at_usual_levels(fans[:, column], grid.levels), filed.recent[:, :, column].swapaxes(0, 1)
+        views.append(SignalView(signal, grid.geography, traces, reported, screened, nowcast, own, recent))
+    return views
 
-    def past(panel: Panel) -> Floats:
-        return _placed(panel.between(first, last)[signal.name].T, panel.locations)
 
-    # The inputs hold stand-ins that the archive lacks, and the archive places that the inputs lack.
-    reported, archived = past(snapshot.reported), past(history.as_of(instant, first, last, PLACES))
-    nowcast = np.full_like(reported, np.nan)
-    if (made := forecast.nowcast) is not None and signal in forecast.signals:
-        corrected = made[:, forecast.signals.index(signal)]
-        nowcast[:, -NOWCAST_WEEKS:] = _placed(corrected, forecast.locations)
-    season, earlier = season_of(day), {}
+def earlier_seasons(filed: Filed, signal: Series, first: date, weeks: int) -> dict[int, Floats]:
+    """`[place, week]` of the same weeks of the season, by how many seasons ago, for those that have data."""
+    season, found = season_of(filed.day), {}
     for age in range(1, _SEASONS_BACK + 1):
         start = first - (season_start(season) - season_start(season - age))
-        values = history.as_of(instant, start, start + (len(SHOWN) - 1) * WEEK, PLACES)[signal.name].T
-        if not np.isnan(values).all():
-            earlier[age] = values
-    return SignalView(
-        signal,
-        np.where(np.isnan(reported), archived, reported),
-        past(snapshot.screened.panel),
-        nowcast,
-        quantiles_in(rows, [signal.name], PLACES, AHEAD.tolist())[:, 0],
-        quantiles_in(last_rows, [signal.name], PLACES, (AHEAD + 1).tolist())[:, 0],
-        earlier,
-    )
-
-
-def _placed(values: Floats, locations: Sequence[str]) -> Floats:
-    placed = np.full((len(PLACES), *values.shape[1:]), np.nan)
-    placed[[PLACES.index(code) for code in locations]] = values
-    return placed
+        panel = filed.history.as_of(
+            filed.instant, start, start + (weeks - 1) * WEEK, filed.grid.geography.codes
+        )
+        if not np.isnan(panel[signal.name]).all():
+            found[age] = panel[signal.name].T
+    return found

@@ -1,54 +1,64 @@
-"""How a model's earlier files of the season have scored, as far as could be told at one instant."""
+"""How a model's earlier files of the season have scored, as far as could be told when a forecast was made."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tapestry_ops.backtest.quantile_rows import files_by_round
+from tapestry_ops.backtest.grid import scored_places
 from tapestry_ops.backtest.scores import Score, summarise
-from tapestry_ops.backtest.tasks import Tasks, grid_of, hub_ensemble_id
+from tapestry_ops.backtest.tasks import Tasks, scored_season
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
-from tapestry_ops.data.history import History
+from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.prepare.screening import drop_false_zeros
+from tapestry_ops.report.filed import Filed
 from tapestry_ops.report.score_charts import Row, score_rows
+from tapestry_ops.scoring.hub_folder import HubFolder
 from tapestry_ops.snapshot.snapshot import CONTEXT_WEEKS
-from tapestry_ops.workspace.workspace import Hub
 
 
 @dataclass(frozen=True)
 class TrackRecord:
     reference: str
-    rounds: int
+    origins: Counter[str]
+    """How many of the scored files came about in each way."""
     scores: list[Score]
     charts: list[Row]
+    unreadable: list[str]
 
 
-def track_record(hub: Hub, folder: Path, day: date, history: History, instant: datetime) -> TrackRecord | str:
-    """The record of `folder`'s files before the round of `day`, or why there is none.
-
-    The page is wanted most on a bad night, so a hub that cannot be reached must not stop it.
-    """
-    dates = [other for other in files_by_round(folder) if other < day and season_of(other) == season_of(day)]
-    if not dates:
+def track_record(filed: Filed) -> TrackRecord | str:
+    """The record, or why there is none. A hub that cannot be reached must not stop the page."""
+    files = {
+        day: path for day, path in filed.earlier.items() if scored_season(day) == scored_season(filed.day)
+    }
+    if not files:
         return "There is no earlier file from this season to score."
-    reference, grid = hub_ensemble_id(hub), grid_of(hub)
+    grid, dates = replace(filed.grid, geography=scored_places(filed.grid.geography)), list(files)
     try:
-        own, theirs = (
-            grid.read([path for when, path in files_by_round(place).items() if when in dates], dates)
-            for place in (folder, hub.repository.model_output(reference))
-        )
+        hub = HubFolder.of(filed.hub)
+        reference = hub.reference()
+        theirs = grid.read([path for day, path in hub.every_file(reference).items() if day in files], dates)
     except TapestryError as error:
         return f"Earlier files could not be scored. {error}"
-    if own.unreadable:
-        return f"Earlier files could not be scored. {next(iter(own.unreadable.values()))}"
+    own = grid.read(list(files.values()), dates)
+    weeks = filed.day - CONTEXT_WEEKS * WEEK, filed.day + grid.horizons[-1] * WEEK
     # One state's false zeros, which a later release mends, would swamp a mean of ratios.
-    known = drop_false_zeros(history.as_of(instant, day - CONTEXT_WEEKS * WEEK, day + HORIZONS[-1] * WEEK))
+    known = drop_false_zeros(filed.history.as_of(filed.instant, *weeks, grid.geography.codes))
     table = Tasks.against(known, dates, grid, theirs.quantiles).score(own.quantiles)
-    scored = table[table.native.notna()]
+    scored, unreadable = table[table.native.notna()], list(own.unreadable.values())
     if scored.empty:
-        return f"No earlier file has both a reported week and a forecast by {reference} to be scored against."
+        lack = f"None has both a reported week and a forecast by {reference}."
+        return f"Earlier files could not be scored. {' '.join(unreadable) or lack}"
     table = table[table.target.isin(scored.target)]
-    return TrackRecord(
-        reference, scored.reference_date.nunique(), summarise(table), score_rows(table, grid.series)
-    )
+    origins = Counter(origin(filed, files[day.date()]) for day in scored.reference_date.unique())
+    return TrackRecord(reference, origins, summarise(table), score_rows(table, grid.series), unreadable)
+
+
+def origin(filed: Filed, file: Path) -> str:
+    """How one of the model's earlier files came about, as far as can be shown."""
+    record = filed.record_of(file)
+    if record and record.provenance.kind != "live":
+        return f"replayed under the {record.provenance.protocol} protocol"
+    if file.is_relative_to(filed.hub.repository.path):
+        return "held by the hub"
+    return "made live, and not in the hub" if record else "of unknown origin, with no provenance record"

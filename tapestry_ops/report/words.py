@@ -41,6 +41,12 @@ def span(series: Series, low: float, high: float) -> str:
     return f"{amount(series, low)}{_DASH}{amount(series, high)}"
 
 
+def change(series: Series, difference: float) -> str:
+    """With its sign. A share's is in percentage points."""
+    size = amount(series, abs(difference)).replace("%", " points")
+    return f"{'-' if difference < -series.unit / 2 else '+'}{size}"
+
+
 def tick(series: Series, value: float) -> str:
     """Short enough for an axis."""
     if series.measure in ("share", "percent"):

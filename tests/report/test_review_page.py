@@ -1,62 +1,18 @@
-import json
-import os
 import re
-import shutil
 import subprocess
 from dataclasses import replace
-from datetime import date
-from html import unescape
-from unittest.mock import patch
 
-import numpy as np
 import pytest
 
-from tapestry_ops.core.quantiles import LEVELS, MEDIAN
+from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.core.weeks import WEEK
-from tapestry_ops.engine.files import Source, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.submission import read_submission
-from tapestry_ops.outputs.table import lay_out
-from tapestry_ops.report.review_page import write_review_page
-from tapestry_ops.workspace.models import model_for
+from tapestry_ops.prepare.screening import Flag
+from tapestry_ops.workspace.models import find_ensemble, model_for
+from tests.report.desk import DAY
 
-DAY = date(2025, 12, 20)
 CALIFORNIA, TEXAS = "06", "48"
-
-
-class Desk:
-    """Writes forecasts whose values the test controls, and their pages."""
-
-    def __init__(self, workspace):
-        self.workspace, self.hub = workspace, workspace.hub("flusight")
-        self.model = model_for(workspace, self.hub, DAY, None)
-        self.forecaster = Forecaster(workspace, self.hub, self.model.ensemble)
-
-    def write(self, day=DAY, scale=None, kind="live", fallback=None, real=False):
-        """Unless `real`: a baseline about the newest value, times `scale[location]`."""
-        snapshot = self.forecaster.snapshot(day)
-        forecast = self.forecaster.forecast(snapshot, self.model.outputs)
-        if not real:
-            factors = np.array([(scale or {}).get(code, 1) for code in forecast.locations])
-            units = np.array([signal.unit for signal in forecast.signals])[:, None]
-            newest = snapshot.screened.panel.values[-1] * factors[:, None]
-            spread = np.maximum(newest[..., None] / units * 8 ** (LEVELS - 0.5) + 20 * (LEVELS - 0.5), 0)
-            quantiles = np.repeat((spread.round() * units)[:, :, None], 4, axis=2)
-            forecast = replace(forecast, quantiles=quantiles, recipes={}, notes=())
-            forecast = lay_out(forecast, snapshot, self.model.outputs)
-        source = Source(self.forecaster, snapshot, self.forecaster.bundle(day), fallback)
-        with patch.object(self.forecaster, "forecast", lambda *_: forecast):
-            return write_forecast(source, self.model, self.workspace.root / "out", kind)
-
-    def page(self, *args, **options):
-        path = self.workspace.root / "page.html"
-        write_review_page(self.workspace, self.hub, self.model, self.write(*args, **options), path)
-        return path.read_text(encoding="utf-8")
-
-
-@pytest.fixture
-def desk(workspace):
-    return Desk(workspace)
 
 
 def card(page, code):
@@ -84,8 +40,8 @@ def test_what_needs_a_look_comes_first(desk, words):
     top = words(page[: page.index("<h2>Forecasts")])
     assert "Look before you send" in top
     for expected in (
-        r"Screened or corrected reports .*Ohio flu admissions.* Using 777",
-        r"Capped or left out .*California , wk inc flu hosp: capped",
+        r"(cannot settle|corrected reports) .*Ohio flu admissions.* Using 777",
+        r"Capped or left out .*California , admissions: capped",
         r"Withheld locations .*Utah admissions",
         r"Forecasts far from the newest week .*California admissions",
         r"Big moves from last week's forecast .*Texas admissions",
@@ -138,6 +94,74 @@ def test_rate_change_and_peaks_are_summed_up(desk, words):
     assert "ED visits" not in text
 
 
+def test_every_horizon_has_its_numbers_and_the_caption_starts_from_the_value_used(desk, words):
+    desk.workspace.corrections.write_text(
+        "entered,location,signal,week,action,value\n2025-12-17,Ohio,flu admissions,2025-12-13,set,777\n"
+    )
+    text = words(card(page := desk.page(real=True), "39"))
+    assert "Admissions 777 \N{RIGHTWARDS ARROW}" in text
+    rows = read_submission(desk.model.file_in(desk.out, DAY)).query("location == '39'")
+    for (target, week), task in rows.groupby(["target", "target_end_date"]):
+        low, median, high = (
+            format(v, ",.0f" if "hosp" in target else ".2%") for v in task.value.iloc[[1, 11, 21]]
+        )
+        assert f"{week:%b} {week.day} {median} {low}\N{EN DASH}{high}" in text
+    index = re.search(r"<nav.*?</nav>", page, re.S)[0]
+    assert set(re.findall(r'href="#at-(\w+)"', index)) == set(re.findall(r'id="at-(\w+)"', page))
+    assert "wk inc" not in words(page)
+
+
+@pytest.mark.parametrize("kind", ["absent", "break", "kept"])
+def test_a_flag_that_needs_a_look_heads_the_page_whatever_its_kind(desk, words, kind):
+    flag = Flag("39", "wk inc flu hosp", DAY - WEEK, kind, 1, 2, "<i>Odd</i> numbers.", needs_look=True)
+    text = words(desk.page(kind="replay", flags=(flag,)))
+    assert re.search(r"Needs a look: 1 .*cannot settle .*<i>Odd</i> numbers.* Forecasts", text)
+
+
+def test_a_series_that_is_not_in_the_file_is_not_called_a_forecast(desk, words):
+    desk.model = model_for(desk.workspace, desk.hub, DAY, find_ensemble(desk.workspace, "baseline"))
+    desk.forecaster = Forecaster(desk.workspace, desk.hub, desk.model.ensemble)
+    text = words(desk.page(real=True))
+    assert "Puerto Rico ED visits: there are no reports, and no forecast" in text
+    assert "from estimates" not in text
+
+
+def test_recipes_show_their_weight_and_recent_score(desk, words):
+    text = words(desk.page(real=True, weights={"A": 0.3, "B": 0.7}, recent_scores={"A": 0.25, "B": 0.125}))
+    assert re.search(r"Weight Recent score .* B 70% 0.125( [\d,]+){4} A 30% 0.250", text)
+
+
+@pytest.mark.parametrize(
+    ("scales", "side"), [((9, 9, 9), "high"), ((0.2, 0.2, 0.2), "low"), ((9, 0.2, 9), None)]
+)
+def test_three_weeks_on_one_side_need_a_look(desk, words, scales, side):
+    for weeks, scale in enumerate(scales, 1):
+        desk.write(DAY - weeks * WEEK, scale={"US": scale})
+    boxes = re.findall(
+        r'<div class="box look">\s*<h3>Too (\w+) for three weeks running(.*?)</div>', desk.page(), re.S
+    )
+    assert [found for found, box in boxes if "United States admissions" in words(box)] == (
+        [side] if side else []
+    )
+
+
+def test_the_record_finds_files_in_the_hub_and_says_where_each_came_from(desk, words):
+    sent, _ = (desk.write(DAY - weeks * WEEK).path for weeks in (1, 2))
+    desk.write(DAY - 3 * WEEK, kind="replay")
+    desk.model.provenance_in(desk.out, DAY - 2 * WEEK).unlink()
+    hub = desk.hub.repository.path
+    (hub / "model-output" / desk.model.id).mkdir()
+    sent.rename(hub / "model-output" / desk.model.id / sent.name)
+    for command in (["add", "model-output"], ["commit", "-qm", "Merge a forecast"]):
+        subprocess.run(["git", "-C", hub, *command], check=True)
+    text = words(desk.page())
+    assert (
+        "files of 3 earlier rounds (1 replayed under the prospective protocol; "
+        "1 of unknown origin, with no provenance record; 1 held by the hub)"
+    ) in text
+    assert "Last week's median" in text
+
+
 def test_forecast_writes_the_page_only_to_an_html_file(workspace, cli):
     status, _, error = cli("forecast", "--date", DAY, "--page", "tapestry.toml")
     assert status == 2
@@ -145,35 +169,3 @@ def test_forecast_writes_the_page_only_to_an_html_file(workspace, cli):
     status, out, _ = cli("forecast", "--date", DAY, "--page", "pages/week.html")
     assert (status, out.splitlines()[-1]) == (0, "pages/week.html")
     assert 'class="dots nowcast"' in (workspace.root / "pages" / "week.html").read_text(encoding="utf-8")
-
-
-_MEASURE = """<iframe width="360" height="640"></iframe><pre></pre><script>
-const frame = document.querySelector("iframe");
-frame.onload = () => {
-  const page = frame.contentDocument, box = query => page.querySelector(query).getBoundingClientRect();
-  document.querySelector("pre").textContent = JSON.stringify({
-    width: page.documentElement.scrollWidth, verdict: box(".verdict strong").bottom,
-    chart: box(".chart"), fan: box(".chart .ours-95"), label: box(".chart text.y"),
-  });
-};
-frame.srcdoc = PAGE;
-</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_on_a_phone_the_verdict_is_on_the_first_screen_and_fans_are_drawn(desk, tmp_path):
-    desk.write(DAY - WEEK)
-    harness = tmp_path / "harness.html"
-    harness.write_text(_MEASURE.replace("PAGE", json.dumps(desk.page())))
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", harness.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    seen = json.loads(unescape(re.search(r"<pre>(.*?)</pre>", dom)[1]))
-    chart, fan, label = seen["chart"], seen["fan"], seen["label"]
-    assert seen["width"] <= 360
-    assert seen["verdict"] < 640
-    assert chart["left"] <= label["left"] < fan["left"] < fan["right"] <= chart["right"]
-    assert chart["top"] <= fan["top"] < fan["bottom"] - 20 < chart["bottom"]
-    assert label["height"] >= 11

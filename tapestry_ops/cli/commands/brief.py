@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tapestry_ops.cli.options import HubName, parse_page
+from tapestry_ops.cli.place_forecast import Folder, Location, Model, Round, open_forecast
+
+
+def command(
+    location: Location,
+    out: Annotated[Path, typer.Option(parser=parse_page, metavar="FILE", help="The HTML file to write.")],
+    day: Round = None,
+    model: Model = None,
+    hub: HubName = None,
+    folder: Folder = None,
+) -> None:
+    """Write one printable page on one place's forecast, in plain words. Prints the file's path."""
+    from tapestry_ops.report.brief import write_brief
+
+    print(write_brief(*open_forecast(location, day, model, hub, folder), out))
