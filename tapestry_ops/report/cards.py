@@ -45,7 +45,10 @@ def cards_of(
     for place, code in enumerate(geography.codes):
         own = [item.text for item in alerts if item.location == code]
         if own or others[code] or any(view.is_forecast(place) for view in views):
-            figures = [_figure(filed.day, *pair, place) for pair in zip(views, seasons, strict=True)]
+            asked = (
+                pair for pair in zip(views, seasons, strict=True) if filed.is_asked(pair[0].signal, code)
+            )
+            figures = [_figure(filed.day, *pair, place) for pair in asked]
             cards.append(Card(code, code == geography.total, figures, own, others[code]))
     return sorted(cards, key=lambda card: (not card.is_total, not card.alerts))
 

@@ -30,7 +30,7 @@ def explain(filed: Filed, code: str) -> str:
         lines += [flag for flag in provenance.flags if flag.startswith(f"{geography.names[code]} ")]
         lines.append("This file has no workings, so the nowcast and the recipes' medians are unknown.")
     sections = ["\n".join(lines)]
-    for view in views_of(filed):
+    for view in (view for view in views_of(filed) if filed.is_asked(view.signal, code)):
         sections += [f"== {label(view.signal)} ==", *_sections(filed, view, geography.codes.index(code))]
     return "\n\n".join(filter(None, sections))
 

@@ -61,6 +61,10 @@ class Filed:
     def series(self) -> tuple[Series, ...]:
         return self.grid.series
 
+    def is_asked(self, series: Series, code: str) -> bool:
+        """A hub may ask different places for different series."""
+        return code in (self.hub.repository.profile.locations.get(series.name) or [code])
+
     @cached_property
     def history(self) -> History:
         return self.workspace.archive.history(self.series)

@@ -10,6 +10,7 @@ import pytest
 
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.prepare.screening import Flag, screen
+from tapestry_ops.report.words import plain
 from tapestry_ops.weekly.locks import submissions_lock
 from tapestry_ops.workspace.settings import OUTPUTS
 from tests.weekly.world import ADMISSIONS, ADMISSIONS_FILE, ED, World, git
@@ -117,7 +118,7 @@ def test_horizons_that_the_hub_does_not_list_are_named_everywhere(workspace, clo
     change_tasks(world := World(workspace.root, clock), cut)
     said, (status, out, _) = f"left out horizons 2, 3 of {ADMISSIONS}", cli("run")
     assert status == 0 and said in out and said in cli("status")[1]
-    assert said in (workspace.submissions("flusight") / f"review/{BRANCH}.html").read_text()
+    assert plain(said) in (workspace.submissions("flusight") / f"review/{BRANCH}.html").read_text()
     assert set(read_submission(world.file()).horizon) == {0, 1}
 
 
