@@ -58,7 +58,10 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
     )
     day, forecast = snapshot.reference_date, forecaster.forecast(snapshot, model.outputs, bundle)
     model.page_in(out, day).unlink(missing_ok=True)
-    forecast = write_rows(source.split.apply(forecast), path := model.file_in(out, day), snapshot.rules)
+    path = model.file_in(out, day)
+    closed = [signal.name for signal in forecast.signals if source.split.concerns(signal.name, [signal])]
+    earlier = Workings.read(beside(path, "workings"), sha256(path)) if closed and path.exists() else None
+    forecast = write_rows(source.split.apply(forecast), path, snapshot.rules)
     notes = [note.text for note in forecast.notes]
     if snapshot.stand_in_cells:
         notes.append(f"{snapshot.stand_in_cells} ED cells are stand-ins from a later release")
@@ -90,7 +93,7 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
         weights=dict(forecast.weights),
         bundle=bundle.manifest if forecaster.ensemble == model.ensemble else None,
     )
-    workings = Workings.of(snapshot, forecast, provenance.file_sha256)
+    workings = Workings.of(snapshot, forecast, provenance.file_sha256).keeping(earlier, closed)
     write_text(beside(path, "workings"), workings.model_dump_json())
     write_text(model.provenance_in(out, day), provenance.model_dump_json(indent=1))
     for line in (*provenance.flags, *notes, *([f"Fallback: {fallback}"] if fallback else [])):

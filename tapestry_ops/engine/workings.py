@@ -3,6 +3,7 @@
 They are kept beside the file, so that it can be explained later without running any member again.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, Self
 
@@ -88,6 +89,12 @@ class Workings(BaseModel, frozen=True):
             for column, name in enumerate(names)
         }
         return cls(file_sha256=file_sha256, recent_scores=dict(forecast.recent_scores), traces=traces)
+
+    def keeping(self, earlier: "Workings | None", signals: Collection[str]) -> Self:
+        """With the earlier traces of these signals, whose rows have not been forecast again."""
+        fresh = {name: traces for name, traces in self.traces.items() if name not in signals}
+        kept = {name: earlier.traces[name] for name in signals if earlier and name in earlier.traces}
+        return self.model_copy(update={"traces": fresh | kept})
 
     @classmethod
     def read(cls, path: Path, file_sha256: str) -> Self | None:

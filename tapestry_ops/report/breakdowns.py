@@ -55,4 +55,4 @@ def tables_of(scores: Sequence[Score], by: Breakdown, names: Mapping[str, str]) 
 def _order(score: Score) -> tuple[bool, str]:
     """A season's months run from August to July."""
     last = str(score.group)[-2:]
-    return last < "08", last
+    return "-" in str(score.group) and last < "08", last

@@ -89,7 +89,7 @@ def _chances_of_a_rise(filed: Filed, view: SignalView, place: int) -> tuple[Floa
     if view.signal.is_count and all(stated):
         return np.array([chance["increase"] + chance["large_increase"] for chance in stated if chance]), True
     # Half a unit up, since a count that stays level has not risen.
-    start = (np.round(view.expected[place, -1] / view.signal.unit) + 0.5) * view.signal.unit
+    start = (np.round(view.latest(place) / view.signal.unit) + 0.5) * view.signal.unit
     held = np.abs(np.subtract.outer(filed.grid.levels, LEVELS)).argmin(axis=1)
     return np.array([1 - np.interp(start, fan[held], LEVELS[held]) for fan in view.fans[place, 1:]]), False
 

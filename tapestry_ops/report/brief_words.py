@@ -24,9 +24,10 @@ _MOSTLY_REPORTED = 0.75
 
 
 def measure(series: Series) -> str:
-    if series.name not in SIGNALS:
-        return series.name
-    return "Hospital admissions" if series.is_count else "Share of emergency visits"
+    """In everyday words, where the target's name allows."""
+    if series.measure in ("share", "percent") and "ed visits" in series.name.casefold():
+        return "Share of emergency visits" + (" for flu-like illness" if "ILI" in series.name else "")
+    return "Hospital admissions" if series.name in SIGNALS else series.name
 
 
 def between(series: Series, quantiles: Floats, width: int) -> str:
@@ -42,7 +43,7 @@ def chance(value: float) -> str:
 
 def headline(day: date, view: SignalView, place: int) -> str:
     signal, medians = view.signal, view.fans[place, 1:, MEDIAN]
-    start = medians[0] if np.isnan(view.expected[place, -1]) else view.expected[place, -1]
+    start = medians[0] if np.isnan(view.latest(place)) else view.latest(place)
     course = {1: "rise", -1: "fall", 0: "stay about level"}[_direction(signal, start, medians[-1])]
     for turn, way, words in (
         (medians.max(), 1, "rise and then fall"),
@@ -50,7 +51,7 @@ def headline(day: date, view: SignalView, place: int) -> str:
     ):
         if _direction(signal, start, turn) == way == _direction(signal, medians[-1], turn):
             course = words
-    subject = measure(signal).lower().replace("share", "the share") if signal.name in SIGNALS else signal.name
+    subject = measure(signal).replace("Share", "the share").replace("Hospital", "hospital")
     return (
         f"We expect {subject} to {course}. Our best estimate for the week ending "
         f"{month_and_day(day + HORIZONS[-1] * WEEK)} is {amount(signal, medians[-1])}, with a wide range of "

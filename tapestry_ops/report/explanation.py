@@ -53,7 +53,9 @@ def _reports(day: date, view: SignalView, place: int) -> str:
     columns = {"Reported": view.reported[place]}
     if trace:
         columns = {"A week ago": np.array(trace.reported_before, float)} | columns
-        columns |= {"After screening": view.screened[place], "Nowcast": view.nowcast[place]}
+        columns["After screening"] = view.screened[place]
+        if not np.array_equal(view.nowcast, view.screened, equal_nan=True):
+            columns["Nowcast"] = view.nowcast[place]
     is_changed = np.abs(view.used[place] - view.reported[place]) > view.signal.unit / 2
     rows = (
         [day + int(PAST[week]) * WEEK, *(amount(view.signal, values[week]) for values in columns.values())]

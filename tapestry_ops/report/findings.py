@@ -9,6 +9,7 @@ from typing import Literal
 
 from tapestry_ops.engine.files import Written
 from tapestry_ops.prepare.screening.flags import EVERYWHERE, Flag
+from tapestry_ops.report.filed import Filed
 from tapestry_ops.report.signal_view import SignalView
 from tapestry_ops.report.words import noun, plain
 
@@ -30,7 +31,7 @@ class Finding:
     items: Sequence[Item]
 
 
-def of_the_run(written: Written, views: Sequence[SignalView]) -> list[Finding]:
+def of_the_run(written: Written, filed: Filed, views: Sequence[SignalView]) -> list[Finding]:
     provenance, screened = written.provenance, written.snapshot.screened
     cut = {n.text: n.location for n in written.forecast.notes if n.kind in ("capped", "left out")}
     others = [flag for flag in screened.flags if not flag.needs_look]
@@ -39,6 +40,7 @@ def of_the_run(written: Written, views: Sequence[SignalView]) -> list[Finding]:
         (view.signal.name, code): view.is_forecast(place)
         for view in views
         for place, code in enumerate(view.geography.codes)
+        if filed.is_asked(view.signal, code)
     }
     names = written.snapshot.geography.names
     return [

@@ -16,40 +16,35 @@ from tapestry_ops.report.words import amount, change, month_and_day
 
 
 def since_last_week(filed: Filed, view: SignalView, place: int) -> Iterator[str]:
-    signal, new = view.signal, view.expected[place, -1]
+    signal, new, unit = view.signal, view.expected[place, -1], view.signal.unit
     older, newest, ahead = (month_and_day(filed.day + weeks * WEEK) for weeks in (-2, -1, 0))
-    then, now = _start_then_and_now(filed, view, place)
-    revision = (
-        f"the week ending {older} was taken as {amount(signal, then)}, and now as {amount(signal, now)}"
-    )
-    arrival = f"the week ending {newest} is taken as {amount(signal, new)}"
     (foreseen, old), median = view.last_fans[place, :2, MEDIAN], view.fans[place, 1, MEDIAN]
-    if np.isnan(foreseen + old + median + new):
-        yield "Since last week (there is no forecast from then to compare with):"
-        yield f"  Revisions: {revision}."
-        yield f"  New data: {arrival}."
-        return
+    then, now = _start_then_and_now(filed, view, place)
+
+    def spelt(value: float) -> str:
+        return "unknown" if np.isnan(value) else amount(signal, value)
 
     def scaled(value: float, to: float, of: float) -> float:
-        """A unit is added, so that a week of zero has a ratio."""
-        return (
-            value
-            if np.isnan(to + of)
-            else (value + signal.unit) * (to + signal.unit) / (of + signal.unit) - signal.unit
-        )
+        """A unit is added to each, so that a week of zero has a ratio."""
+        ratio = 1 if np.isnan(to + of) else (to + unit) / (of + unit)
+        return max(round((value / unit + 1) * ratio) - 1, 0) * unit
 
-    step = signal.unit
-    revised, surprised = (
-        max(round(scaled(old, *pair) / step), 0) * step for pair in ((now, then), (new, foreseen))
-    )
+    revision = f"the week ending {older} was taken as {spelt(then)}, and now as {spelt(now)}"
+    arrival = f"the week ending {newest} is taken as {spelt(new)}"
+    if np.isnan(foreseen + old + median):
+        yield "Since last week (there is no forecast from then to compare with):"
+        yield from (f"  Revisions: {revision}.", f"  New data: {arrival}.")
+        return
+    revised = scaled(old, now, then)
+    surprised = revised if np.isnan(new) else scaled(old, new, foreseen)
     yield (
-        f"Since last week, the median for {ahead} has gone from {amount(signal, old)} to "
-        f"{amount(signal, median)} ({change(signal, median - old)}). By proportion:"
+        f"Since last week, the median for {ahead} has gone from {spelt(old)} to {spelt(median)} "
+        f"({change(signal, median - old)}). By proportion:"
     )
     yield f"  Revisions: {change(signal, revised - old)}, as {revision}."
     yield (
         f"  New data: {change(signal, surprised - revised)}, as {arrival}, where last week's median was "
-        f"{amount(signal, foreseen)}, or {amount(signal, scaled(foreseen, now, then))} with the revision."
+        f"{spelt(foreseen)}, or {spelt(scaled(foreseen, now, then))} with the revision."
     )
     yield f"  The model: {change(signal, median - surprised)}, from its new view of the growth ahead."
 

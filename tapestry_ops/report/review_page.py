@@ -35,7 +35,9 @@ def write_review_page(workspace: Workspace, hub: Hub, model: Model, written: Wri
     """Everything on the page was known when the forecast was made, in a replay too."""
     filed = Filed(workspace, hub, written.path, written.provenance)
     views = views_of(filed)
-    findings = [finding for finding in (*of_the_run(written, views), *of_the_numbers(views)) if finding.items]
+    findings = [
+        finding for finding in (*of_the_run(written, filed, views), *of_the_numbers(views)) if finding.items
+    ]
     findings.sort(key=lambda finding: GRAVITY.index(finding.level))
     seasons = [earlier_seasons(filed, v.signal, filed.day - PAST_WEEKS * WEEK, len(SHOWN)) for v in views]
     ages = sorted({age for earlier in seasons for age in earlier})

@@ -52,6 +52,10 @@ class SignalView:
         """`[place, PAST]`: what each week was taken to come to, once complete."""
         return np.where(np.isnan(self.nowcast), self.used, self.nowcast)
 
+    def latest(self, place: int) -> float:
+        """The newest week of `expected` that has a value, or NaN."""
+        return next((value for value in self.expected[place, ::-1] if not np.isnan(value)), np.nan)
+
     def is_forecast(self, place: int) -> bool:
         return not np.isnan(self.fans[place]).all()
 

@@ -48,6 +48,7 @@ def test_the_page_shows_the_scores_with_their_protocol_seeds_and_seasons(workspa
     assert f"Admissions {results.headline.native:.3f}" in text
     for score in (*results.by_season, *results.by_horizon, *results.by_month, *results.by_location):
         assert f"{score.native:.3f} {score.log:.3f}" in text
+    assert re.search(r"by horizon .*? pairwise 0 \d ", text)
     assert text.index("November") < text.index("December")
     texas = re.search(r"<h3>Texas</h3>.*?</article>", page, re.S)[0]
     assert all(texas.count(f'class="{style}"') == 2 for style in ("ours-95", "other", "reported"))

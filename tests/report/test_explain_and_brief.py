@@ -10,6 +10,9 @@ import time_machine
 
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.core.weeks import WEEK, usual_deadline
+from tapestry_ops.engine.files import Source, write_forecast
+from tapestry_ops.engine.forecaster import Forecaster
+from tapestry_ops.engine.split import Split
 from tests.report.desk import DAY
 
 HOSP = "wk inc flu hosp"
@@ -65,6 +68,22 @@ def test_a_move_is_split_into_revisions_and_new_data(desk, cli):
     desk.write()
     pattern = r"from (\S+) to (\S+) .*?Revisions: (\S+), .*?New data: (\S+), .*?The model: (\S+),"
     assert numbers(pattern, cli("explain", "Texas")[1]) == [1000, 1500, 200, 300, 0]
+
+
+def test_rows_that_stay_as_sent_keep_their_explanation(desk, cli):
+    sent = desk.write(real=True).forecast.to_frame().query("target == @HOSP")
+    correct(
+        desk,
+        "2025-12-17,Ohio,flu admissions,2025-12-13,set,777,",
+        "2025-12-17,Ohio,flu ed,2025-12-13,set,0.0123,",
+    )
+    later = Forecaster(desk.workspace, desk.hub, desk.model.ensemble)
+    source = Source(
+        later, later.snapshot(DAY), later.bundle(DAY), split=Split(fixed=("admissions",), rows=sent)
+    )
+    write_forecast(source, desk.model, desk.out, "live")
+    admissions, ed = cli("explain", "Ohio")[1].split("== ED visits ==")
+    assert "Screening changed nothing" in admissions and "Correction: set" in ed
 
 
 def test_neither_runs_a_member_or_imports_torch(desk):
