@@ -1,7 +1,7 @@
 """One hub's view of the archive, which all of its snapshots share. No member is given this."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -18,6 +18,7 @@ from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.prepare.corrections import Corrections
 
 Protocol = Literal["prospective", "published"]
+_A_SEASONS_WORTH = 26 * WEEK
 
 
 def cutoff_of(season: int) -> datetime:
@@ -32,7 +33,7 @@ class Cutoff:
     instant: datetime
     last_week: date
     backfills: tuple[ReleaseInfo, ...] = ()
-    """Releases between the instant and the deadline that were the first to reach so far back."""
+    """Releases between the instant and the deadline that add earlier seasons, each cut to those weeks."""
     held_out: int | None = None
     """The season that is being forecast, where the protocol trains on later ones too."""
 
@@ -97,11 +98,16 @@ class Evidence:
             return Cutoff(own[-1].published, newest, held_out=season_of(reference_date))
         season = self.season_serving(reference_date)
         instant, last_week = cutoff_of(season), season_start(season) - WEEK
-        completed = (r for r in own if r.published <= deadline and r.first_week < last_week - 26 * WEEK)
+        completed = (
+            r for r in own if r.published <= deadline and r.first_week < last_week - _A_SEASONS_WORTH
+        )
         instant = max(instant, next((release.published for release in completed), instant))
         reach, backfills = dict[str, date](), []
         for release in (release for release in self.releases if release.published <= deadline):
-            if release.first_week < reach.get(release.series, last_week):
+            held = reach.get(release.series, last_week + WEEK)
+            if release.published <= instant:
+                reach[release.series] = min(held, release.first_week)
+            elif release.first_week < held - _A_SEASONS_WORTH:
                 reach[release.series] = release.first_week
-                backfills += [release] if release.published > instant else []
+                backfills.append(replace(release, last_week=held - WEEK))
         return Cutoff(instant, last_week, tuple(backfills))

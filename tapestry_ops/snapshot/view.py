@@ -122,7 +122,8 @@ class View:
             values[weeks] = as_of(stand_in.published)[weeks]
         for release in self.cutoff.backfills if self.cutoff else ():
             if release.series == name:
-                values = np.where(np.isnan(values), as_of(release.published), values)
+                weeks = slice(max((release.last_week - first) // WEEK + 1, 0))
+                values[weeks] = as_of(release.published)[weeks]
         return values
 
     def _stand_in(self, name: str) -> ReleaseInfo | None:

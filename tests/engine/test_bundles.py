@@ -55,6 +55,9 @@ def test_a_fit_takes_earlier_seasons_from_a_release_after_the_cut_off_but_not_af
     release(workspace, ADMISSIONS, date(2026, 1, 2), date(2022, 8, 6), date(2023, 5, 6), 5.0, "nhsn")
     assert training(DAY).seasons == [2022, *before.seasons] != before.seasons
     assert training(DAY - WEEK - WEEK).digest == before.digest
+    backfilled = training(DAY).digest
+    release(workspace, ADMISSIONS, date(2026, 1, 3), date(2022, 7, 30), date(2023, 6, 3), 6.0, "nhsn")
+    assert training(DAY).digest == backfilled, "a few more weeks are no reason to look past the cut-off"
 
 
 def test_a_round_due_on_30_september_takes_the_bundle_that_is_there(workspace):

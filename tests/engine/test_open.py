@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -136,3 +137,10 @@ def test_a_network_reads_another_diseases_signal_and_hubs_keep_their_own_bundles
     assert [made.signals[0].name for made in (flu, covid)] == [ADMISSIONS, "wk inc covid hosp"]
     assert len(list(workspace.bundles.glob("both/*.json"))) == 2
     assert not any("trained without" in note.text for note in covid.notes)
+
+
+def test_the_member_in_the_docs_forecasts(forecast_of, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    (tmp_path / "scaled.py").write_text(page.split("```python")[1].split("```")[0])
+    medians = forecast_of('[recipes.a]\nkind = "scaled"\ngrowth = 0.1').quantiles[-1, 0, :, MEDIAN]
+    assert np.diff(np.log(medians)) == pytest.approx(0.1, abs=0.01)
