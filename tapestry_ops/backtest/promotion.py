@@ -12,6 +12,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.members.own.recipes import Program
 from tapestry_ops.workspace.models import Model, ensemble_of, model_for, models_of
 from tapestry_ops.workspace.promotions import Switch, read_switches, record, standing
 from tapestry_ops.workspace.workspace import Hub, Workspace
@@ -50,7 +51,7 @@ class Seat:
         return cls(workspace, hub, model, first_free_round(workspace, hub, model, datetime.now(UTC)))
 
     def assess(self, candidate: Ensemble) -> Assessment:
-        if candidate.digest == self.model.ensemble.digest:
+        if candidate.key == self.model.ensemble.key:
             raise TapestryError(
                 f"{self.model.id} already has {self.model.ensemble.name}, with these very recipes and seeds. "
                 "Give --model to promote it behind another name."
@@ -74,7 +75,8 @@ class Seat:
             raise TapestryError(assessment.unready)
         gate = assessment.gate.model_dump(mode="json")
         promoted = {"action": "promote", "ensemble": assessment.candidate, "override": override, "gate": gate}
-        self._record(promoted)
+        recipes = assessment.candidate.recipes.items()
+        self._record(promoted | {"sources": {n: r.source for n, r in recipes if isinstance(r, Program)}})
 
     def earlier_ensemble(self) -> Ensemble:
         """What a rollback would bring back."""

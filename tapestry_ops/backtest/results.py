@@ -144,6 +144,8 @@ class Results(BaseModel, frozen=True):
     screening: bool | None = None
     corrections: tuple[str, ...] | None = None
     """Those that a round used."""
+    unproven: tuple[str, ...] = ()
+    """The recipes that are files, and so may have seen anything."""
     rounds: int
     missing_rounds: dict[date, str]
     """Why each could not be forecast."""
@@ -182,7 +184,14 @@ class Results(BaseModel, frozen=True):
     def label(self) -> str:
         """What goes with every score."""
         seeds = ", ".join(map(str, self.seeds))
-        return f"{self.ensemble}, protocol {self.protocol}, seeds {seeds}, seasons {', '.join(self.seasons)}"
+        label = f"{self.ensemble}, protocol {self.protocol}, seeds {seeds}, seasons {', '.join(self.seasons)}"
+        return f"{label}. {self.caveat}" if self.unproven else label
+
+    @property
+    def caveat(self) -> str:
+        return (
+            f"Includes files ({', '.join(self.unproven)}), which cannot prove what was known at the deadline"
+        )
 
 
 def write_results(folder: Path, results: Results, table: pd.DataFrame) -> None:

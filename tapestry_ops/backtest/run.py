@@ -145,6 +145,7 @@ class Backtest:
                 for c in replayed.rounds[max(replayed.rounds)][0].snapshot.corrections.entries
                 if any(signal.name in c.series for signal in tasks.signals)
             ),
+            unproven=tuple(name for name, r in self.ensemble.recipes.items() if not r.proves_inputs),
             rounds=len(replayed.rounds),
             missing_rounds=dict(sorted(replayed.missing.items())),
             tasks_without_truth=tasks.without_truth,

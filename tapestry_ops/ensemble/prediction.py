@@ -32,6 +32,8 @@ class Predictor:
     bundle: Bundle
     cache: Cache
     _kept: dict[str, Prediction] = field(default_factory=dict)
+    _failed: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By recipe and snapshot, so that a round that is replayed many times fails once."""
 
     def forecast(self, snapshot: Snapshot, paths: bool = True, keep: bool = False) -> Forecast:
         """Only predictions without `paths` can come from the cache. With `keep`, fresh ones go there too."""
@@ -56,7 +58,7 @@ class Predictor:
     def _key(self, name: str, snapshot: Snapshot) -> str:
         members = [entry.sha256 for entry in self.bundle.manifest.members if entry.recipe == name]
         return content_key(
-            self.ensemble.recipes[name].key, members, snapshot.digest, code_key(*_MEMBERS_CODE)
+            self.ensemble.recipes[name].key_in(snapshot), members, snapshot.digest, code_key(*_MEMBERS_CODE)
         )
 
     def _predict(
@@ -65,6 +67,9 @@ class Predictor:
         recipes, failures = {}, dict(self.bundle.manifest.left_out)
         for name, recipe in self.ensemble.recipes.items():
             if name in failures:
+                continue
+            if not paths and (why := self._failed.get((name, snapshot.digest))):
+                failures[name] = why
                 continue
             try:
                 fresh = self._run(name, snapshot) if paths else None
@@ -75,6 +80,7 @@ class Predictor:
                     raise
                 log.debug("The recipe %s failed", name, exc_info=error)
                 failures[name] = str(error) if isinstance(error, TapestryError) else repr(error)
+                self._failed[name, snapshot.digest] = failures[name]
         notes = [Note("model", text) for recipe in recipes.values() for text in recipe.notes]
         notes += [Note("left out", f"left out the recipe {name}: {why}") for name, why in failures.items()]
         return recipes, notes

@@ -4,6 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -100,8 +101,8 @@ class Ensemble(Section):
         return seeds[:count]
 
 
-def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = ()) -> Ensemble:
-    """A pinned ensemble, one in a `search` folder, or a TOML file."""
+def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = (), root: Path = Path()) -> Ensemble:
+    """A pinned ensemble, one in a `search` folder, or a TOML file. Its recipes' paths start from `root`."""
     path = _find(str(name_or_path), search)
     try:
         table = _read(path, search, ())
@@ -109,7 +110,9 @@ def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = ()) -> Ense
         recipes = {
             name: _expand(path, recipe, templates) for name, recipe in table.get("recipes", {}).items()
         }
-        return Ensemble.model_validate(table | {"name": path.stem, "recipes": recipes})
+        return Ensemble.model_validate(
+            table | {"name": path.stem, "recipes": _weighted(recipes)}, context={"root": root}
+        )
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: "
@@ -156,6 +159,12 @@ def _expand(path: Path, recipe: Toml, templates: Toml) -> Toml:
     if like not in templates:
         raise UsageError(f'{path}: like = "{like}" names no template. Add [templates.{like}] or correct it.')
     return _merge(templates[like], recipe)
+
+
+def _weighted(recipes: Toml) -> Toml:
+    """A recipe with no weight counts as much as the average of those that have one."""
+    stated = [r["weight"] for r in recipes.values() if isinstance(r.get("weight"), int | float)]
+    return {name: {"weight": fmean(stated or [1])} | recipe for name, recipe in recipes.items()}
 
 
 def _merge(base: Toml, changes: Toml) -> Toml:

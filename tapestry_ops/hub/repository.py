@@ -29,6 +29,7 @@ TIME_SERIES = "target-data/time-series.parquet"
 TIME_SERIES_FILES = (TIME_SERIES, "target-data/time-series.csv")
 LATEST_DATA = "target-data/latest-data.csv"
 
+_MODEL_ID = re.compile(r"\w[\w.+-]*")
 _RULES = ("hub-config/", LOCATIONS_FILE)
 _WITH_HISTORY = (*_RULES, FLU_ADMISSIONS, FLU_ED, LATEST_DATA)
 _CHECKED_OUT = (*_WITH_HISTORY, TIME_SERIES, "model-metadata/")
@@ -118,9 +119,15 @@ class HubRepository:
             folders = git.text("ls-tree", "-d", "--name-only", "HEAD", "--", f"{self._output_folder}/")
         return sorted(Path(folder).name for folder in folders.splitlines())
 
+    def forecast_versions(self, model_id: str) -> list[Version]:
+        """Every change to a model's forecasts, dated by its merge."""
+        if _MODEL_ID.fullmatch(model_id) and (found := self.versions(f"{self._output_folder}/{model_id}/")):
+            return found
+        raise UsageError(f"There is no folder {model_id}, and no such model in the hub. Check the spelling.")
+
     def model_output(self, model_id: str) -> Path:
         """The folder of a model's forecasts, downloaded if need be. It is absent if the model has none."""
-        if not re.fullmatch(r"\w[\w.+-]*", model_id):
+        if not _MODEL_ID.fullmatch(model_id):
             raise UsageError(f"{model_id!r} is not a model id. Write it like FluSight-ensemble.")
         self.download([f"{model_id}/"], f"{model_id}'s forecasts")
         return self.path / self._output_folder / model_id

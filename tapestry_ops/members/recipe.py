@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from tapestry_ops.core.cache import json_digest
 
@@ -72,6 +72,8 @@ class Recipe(Section):
     uses_gpu: ClassVar[bool] = False
     takes_old_data: ClassVar[bool] = False
     """Whether it widens as it should when the newest report is over three weeks old."""
+    proves_inputs: ClassVar[bool] = True
+    """Whether a snapshot is all that it can have seen. If not, its scores say so."""
 
     kind: str = _DEFAULT_KIND
     weight: float = Field(1.0, gt=0)
@@ -106,6 +108,10 @@ class Recipe(Section):
         """Names how it is fitted. Extend it with anything else that decides what the recipe does."""
         return json_digest([self.fit_version, self.stated("weight", "optional")])
 
+    def key_in(self, snapshot: Snapshot) -> str:
+        """Names what decides its prediction for one round, beside the snapshot and the members."""
+        return self.key
+
     @model_validator(mode="before")
     @classmethod
     def _name_its_kind(cls, table: Any) -> Any:
@@ -113,7 +119,7 @@ class Recipe(Section):
         return {"kind": kind} | table if isinstance(table, dict) else table
 
 
-def read_recipe(table: Any) -> Any:
+def read_recipe(table: Any, info: ValidationInfo) -> Any:
     """A table's kind is its `kind`, or else a key that is named after one, or else the network."""
     if not isinstance(table, dict):
         return table
@@ -122,7 +128,7 @@ def read_recipe(table: Any) -> Any:
         raise ValueError(
             f"{kind!r} is no kind of recipe. Choose from {', '.join(filter(_recipe_in, _modules()))}"
         )
-    return found.model_validate(table)
+    return found.model_validate(table, context=info.context)
 
 
 def _modules() -> tuple[str, ...]:

@@ -4,13 +4,13 @@ import pickle
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from tapestry_ops.core.cache import content_key
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import BUILT_IN, SIGNALS, Disease
+from tapestry_ops.core.signals import BUILT_IN, ILI, POSITIVITY, SIGNALS, Disease
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.prepare.chain_ladder import AGES, ROUNDS, expected_revisions, revise
 from tapestry_ops.prepare.corrections import Corrections
@@ -19,6 +19,9 @@ from tapestry_ops.prepare.precedents import Precedents
 from tapestry_ops.prepare.screening import Screened, fill_absent, screen
 from tapestry_ops.snapshot.evidence import Cutoff, Evidence
 from tapestry_ops.snapshot.view import View
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CONTEXT_WEEKS = 60
 
@@ -83,6 +86,31 @@ class Snapshot(View):
         return self.known(
             [signal.name for signal in self.signals], self.reference_date - CONTEXT_WEEKS * WEEK
         )
+
+    def table(self) -> "pd.DataFrame":
+        """All but FluView, as `target, target_end_date, location, observation`: releases, and nothing else.
+
+        Where a stress test has altered `reported`, its cells take the place of theirs.
+        """
+        import pandas as pd
+
+        evidence, columns = self._evidence, ["target", "target_end_date", "location"]
+        held = dict.fromkeys(r.series for r in evidence.releases if r.series not in (ILI, POSITIVITY))
+        frames = [evidence.history([name]).to_frame(self.instant) for name in held]
+        table = pd.concat(frames, ignore_index=True)
+        if not self._alterations:
+            return table
+        panel = self.reported
+        usual = self.known(panel.series, panel.first_week).values
+        week, place, series = at = np.nonzero(~np.isclose(panel.values, usual, equal_nan=True))
+        labels = (
+            np.array(panel.series)[series],
+            np.array(panel.weeks, "M8[ns]")[week],
+            np.array(panel.locations)[place],
+        )
+        changed = pd.DataFrame(dict(zip(columns, labels, strict=True)) | {"observation": panel.values[at]})
+        table = pd.concat([table, changed]).drop_duplicates(columns, keep="last").dropna()
+        return table.sort_values(columns, ignore_index=True)
 
     @cached_property
     def coverage(self) -> Panel:

@@ -16,6 +16,7 @@ from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS, Disease, signals_of
 from tapestry_ops.core.weeks import WEEK, season_start
 from tapestry_ops.data.release import ReleaseInfo
+from tapestry_ops.hub.git import Version
 from tapestry_ops.hub.populations import read_populations
 from tapestry_ops.snapshot.evidence import Cutoff, Evidence, Protocol
 
@@ -103,6 +104,17 @@ class View:
             found += filter(None, map(self._stand_in, series))
             found += [release for release in self.cutoff.backfills if release.series in series]
         return tuple({(release.series, release.source): release for release in found}.values())
+
+    def merged(self, model_id: str) -> list[Version]:
+        """A model's files for the round, as the hub held them at the instant."""
+        versions = self._evidence.repository.forecast_versions(model_id)
+        held = {version.path: version for version in versions if version.time <= self.instant}
+        day = str(self.reference_date)
+        return [version for path, version in held.items() if version.blob and Path(path).name.startswith(day)]
+
+    def content(self, version: Version) -> bytes:
+        assert version.blob
+        return self._evidence.repository.contents([version.blob])[0]
 
     def _known(self, name: str, first: date, last: date, locations: Sequence[str]) -> Floats:
         history, series = self._evidence.history([name]), self._evidence.archive.series.get(name)

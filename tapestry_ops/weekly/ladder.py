@@ -6,6 +6,7 @@ bundle, the last good one, and a baseline. A forecast on a lower rung of either 
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ from tapestry_ops.engine.files import Source, Written, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.engine.split import Split
 from tapestry_ops.ensemble.spec import load_ensemble
+from tapestry_ops.members.own.recipes import Program
 from tapestry_ops.prepare.corrections import Corrections
 from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.weekly.entry import Entry
@@ -52,6 +54,8 @@ class Ladder:
         if stands_as_sent(self.entry):
             return NotYet("waiting", "it stays as sent, unless `extensions` confirms the hub's extension")
         snapshot, ignored = self._snapshot()
+        if self._is_unchanged(snapshot) and self._has_recovered(snapshot):
+            self._old = None
         if self._is_unchanged(snapshot) and self.entry.page.exists():
             return None
         if shortfall(snapshot, self._split) and not self.is_near:
@@ -102,6 +106,14 @@ class Ladder:
         """The usual case between releases, which is told without reading any data."""
         bundle = self.forecaster.serving(self.day)
         return bundle is not None and self._gave(Source(self.forecaster, snapshot, bundle, None, self._split))
+
+    def _has_recovered(self, snapshot: Snapshot) -> bool:
+        """Whether a team's program that the file lacks would run now, as after installing a library."""
+        for name, recipe in self.entry.model.ensemble.recipes.items():
+            if isinstance(recipe, Program) and self._old and name not in self._old.weights:
+                with suppress(Exception):
+                    return bool(recipe.predict((), snapshot))
+        return False
 
     def _gave(self, source: Source) -> bool:
         old, wanted = self._old, (source.key, self.entry.model.outputs, source.fallback)

@@ -38,7 +38,8 @@ class Model:
 
 def find_ensemble(workspace: Workspace, name: str) -> Ensemble:
     own = workspace.root / name
-    return load_ensemble(own if own.is_file() and not Path(name).is_file() else name, [workspace.ensembles])
+    found = own if own.is_file() and not Path(name).is_file() else name
+    return load_ensemble(found, [workspace.ensembles], workspace.root)
 
 
 def hub_for(
@@ -67,7 +68,7 @@ def models_of(workspace: Workspace, hub: Hub, reference_date: date) -> list[Mode
 
 def ensemble_of(workspace: Workspace, hub: Hub, model: str, promotions: Sequence[Switch]) -> Ensemble:
     """That of the last promotion, or else the one in the settings."""
-    promoted = promotions[-1].ensemble if promotions else None
+    promoted = promotions[-1].promoted if promotions else None
     return promoted or find_ensemble(workspace, hub.settings.models[model].ensemble)
 
 

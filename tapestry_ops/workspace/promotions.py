@@ -12,6 +12,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError, field_ser
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import write_text
 from tapestry_ops.ensemble.spec import Ensemble
+from tapestry_ops.members.own.recipes import Program
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 FILE_NAME = "promotions.jsonl"
@@ -38,10 +39,22 @@ class Switch(BaseModel, frozen=True):
     replaces: str
     ensemble: Ensemble | None = None
     """What was promoted, whole, so that no later edit of its file gets past the gate."""
+    sources: dict[str, str] = {}
+    """By recipe, the hash of a team's own code, so that no later edit of that gets past the gate either."""
     override: str | None = None
     """The reason given for overruling the gate."""
     gate: dict[str, Any] = {}
     """The gate's figures and objections."""
+
+    @property
+    def promoted(self) -> Ensemble | None:
+        if not (self.ensemble and self.sources):
+            return self.ensemble
+        recipes = {
+            name: recipe.with_source(self.sources[name]) if isinstance(recipe, Program) else recipe
+            for name, recipe in self.ensemble.recipes.items()
+        }
+        return self.ensemble.model_copy(update={"recipes": recipes})
 
     @field_serializer("ensemble")
     def _as_stated(self, ensemble: Ensemble | None) -> dict[str, Any] | None:
@@ -53,7 +66,9 @@ def read_switches(workspace: Workspace) -> list[Switch]:
     path, switches = workspace.root / FILE_NAME, []
     for number, line in enumerate(_lines(path), 1):
         try:
-            switches += [Switch.model_validate_json(line)] if line.strip() else []
+            switches += (
+                [Switch.model_validate_json(line, context={"root": workspace.root})] if line.strip() else []
+            )
         except ValidationError as error:
             problem = error.errors()[0]
             if problem["loc"] == ("format",):
