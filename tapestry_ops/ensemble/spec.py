@@ -111,7 +111,7 @@ def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = (), root: P
             name: _expand(path, recipe, templates) for name, recipe in table.get("recipes", {}).items()
         }
         return Ensemble.model_validate(
-            table | {"name": path.stem, "recipes": _weighted(recipes)}, context={"root": root}
+            table | {"name": path.stem, "recipes": recipes}, context={"root": root}
         )
     except ValidationError as error:
         problems = "; ".join(
@@ -148,9 +148,8 @@ def _read(path: Path, search: Sequence[Path], children: tuple[Path, ...]) -> Tom
     if path in children:
         raise UsageError(f"{path} extends itself. Remove one `extends` line.")
     parent = _read(_find(str(table.pop("extends")), (*search, path.parent)), search, (*children, path))
-    return _merge(
-        {key: value for key, value in parent.items() if key not in ("published", "description")}, table
-    )
+    kept = {key: value for key, value in parent.items() if key not in ("published", "description")}
+    return _weigh_added(path, _merge(kept, table), parent.get("recipes", {}))
 
 
 def _expand(path: Path, recipe: Toml, templates: Toml) -> Toml:
@@ -161,10 +160,13 @@ def _expand(path: Path, recipe: Toml, templates: Toml) -> Toml:
     return _merge(templates[like], recipe)
 
 
-def _weighted(recipes: Toml) -> Toml:
-    """A recipe with no weight counts as much as the average of those that have one."""
-    stated = [r["weight"] for r in recipes.values() if isinstance(r.get("weight"), int | float)]
-    return {name: {"weight": fmean(stated or [1])} | recipe for name, recipe in recipes.items()}
+def _weigh_added(path: Path, merged: Toml, inherited: Toml) -> Toml:
+    """A recipe that is added with no weight counts as much as the average of those that it joins."""
+    recipes, templates = merged.get("recipes", {}), merged.get("templates", {})
+    weights = {name: _expand(path, dict(recipe), templates).get("weight") for name, recipe in recipes.items()}
+    usual = fmean([w if isinstance(w, int | float) else 1 for w in map(weights.get, inherited)] or [1])
+    added = [name for name in recipes if name not in inherited and weights[name] is None]
+    return _merge(merged, {"recipes": {name: {"weight": usual} for name in added}}) if usual != 1 else merged
 
 
 def _merge(base: Toml, changes: Toml) -> Toml:

@@ -106,9 +106,10 @@ class View:
         return tuple({(release.series, release.source): release for release in found}.values())
 
     def merged(self, model_id: str) -> list[Version]:
-        """A model's files for the round, as the hub held them at the instant."""
+        """A model's files for the round, as the hub held them at the instant, or at an earlier deadline."""
         versions = self._evidence.repository.forecast_versions(model_id)
-        held = {version.path: version for version in versions if version.time <= self.instant}
+        due = min(self.instant, self.deadline(self.reference_date))
+        held = {version.path: version for version in versions if version.time <= due}
         day = str(self.reference_date)
         return [version for path, version in held.items() if version.blob and Path(path).name.startswith(day)]
 

@@ -51,8 +51,8 @@ def test_a_function_gets_the_data_of_the_deadline_and_the_hubs_rows(team):
 def test_a_command_gets_the_same_as_csv(team):
     team.ensemble(script(team, "import shutil\nshutil.copy(data, 'd')\nshutil.copy(tasks, 't')"))
     assert "wrote no forecast" in team.why_left_out()
-    data = pd.read_csv(team.root / "d", dtype={"location": str}, float_precision="round_trip")
-    assert data.astype(str).equals(team.api.data(as_of="2026-01-07").astype(str))
+    data = pd.read_csv(team.root / "d", dtype={"location": str})
+    pd.testing.assert_frame_equal(data, team.api.data(as_of="2026-01-07").astype({"target_end_date": str}))
     assert pd.read_csv(team.root / "t").target_end_date.min() == "2026-01-10"
 
 

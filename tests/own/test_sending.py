@@ -12,7 +12,7 @@ FUNCTION = 'function = "student:forecast"'
 def live(team, world):  # noqa: F811
     team.function("return flat(data, tasks)")
     team.ensemble(FUNCTION)
-    world.set("hubs.flusight.models.Small", {"ensemble": "ours"})
+    world.set("hubs.flusight.models.Small", {"ensemble": "ours", "outputs": ["admissions"]})
     return world
 
 
@@ -41,8 +41,9 @@ def test_the_next_run_takes_in_a_model_that_has_recovered(team, live):
     assert not live.state().left_out
 
 
+@pytest.mark.slow
 def test_an_edit_does_not_get_past_the_gate(team, live, cli):
-    live.set("hubs.flusight.models.Small", {"ensemble": "baseline"})
+    live.set("hubs.flusight.models.Small.ensemble", "baseline")
     team.api.backtest("ours")
     original = (team.root / "models/student.py").read_text()
     team.function("return flat(data, tasks, 1.2)")

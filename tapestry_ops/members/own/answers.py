@@ -13,8 +13,9 @@ from tapestry_ops.core.forecast import Prediction
 from tapestry_ops.core.locations import location_code
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import SIGNALS
-from tapestry_ops.core.weeks import HORIZONS
+from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.data import tables
+from tapestry_ops.data.spellings import DATE_READINGS, is_blank
 from tapestry_ops.members.own.questions import asked, rules_of
 from tapestry_ops.members.own.sense import Stated, refuse_nonsense
 from tapestry_ops.snapshot.snapshot import Snapshot
@@ -101,12 +102,14 @@ def _arrange(rows: pd.DataFrame, snapshot: Snapshot, name: str, levels: list[flo
 
 
 def _check_dates(rows: pd.DataFrame, horizons: Floats, snapshot: Snapshot) -> None:
-    day = np.datetime64(snapshot.reference_date)
-    for name, due in (("reference_date", day), ("target_end_date", day + 7 * horizons.astype(int))):
-        days = tables.parse_dates(rows[name], blank_ok=True).to_numpy()
-        for line in rows.index[~np.isnat(days) & (days != due)][:1]:
-            problem = f"does not fit horizon {rows.horizon[line]} of the round of {day}. Correct it."
-            tables.refuse(rows[name].loc[[line]], rows[name][line], problem)
+    """The round is known, so 1/10/2026 need only be able to mean the right day."""
+    day = snapshot.reference_date
+    for name, weeks in (("reference_date", 0 * horizons), ("target_end_date", horizons)):
+        pairs = pd.DataFrame({"text": rows[name], "weeks": weeks}).drop_duplicates()
+        for line, text, ahead in pairs.itertuples():
+            if not is_blank(text) and day + ahead * WEEK not in (read(text) for read in DATE_READINGS):
+                problem = f"does not fit horizon {rows.horizon[line]} of the round of {day}. Correct it."
+                tables.refuse(rows[name].loc[[line]], text, problem)
 
 
 def _places(column: "pd.Series[str]", snapshot: Snapshot) -> Ints:
