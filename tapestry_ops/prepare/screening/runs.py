@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats
+from tapestry_ops.core.arrays import Bools, Floats, any_observed
 from tapestry_ops.prepare.screening.estimates import carry, of_other_signals
 
 _FALL, _RISE = np.log(1.8), np.log(2.6)
@@ -37,11 +37,11 @@ class _Run(NamedTuple):
         weeks, is_fall = len(self.errors), self.errors[0] < 0
         least, most = max(_FALL, 0.6 * abs(self.errors[0])), _FALL + np.abs(self.errors).max()
         if weeks <= max(_LONG, self.weeks_before) and least < self.jump_back < most:
-            return self.size > _WRONG
+            return bool(self.size > _WRONG)
         if weeks > _LONG:
             return bool(is_fall and self.size > _GROSS and self._has_left_the_usual)
         if is_fall and self.is_open and not self.is_shared:
-            return self.size > (_GROSS if self.is_toward_usual or self.is_alone else _WRONG)
+            return bool(self.size > (_GROSS if self.is_toward_usual or self.is_alone else _WRONG))
         return self.size > _GROSS and not self.is_toward_usual
 
     def is_doubted(self, is_count: bool) -> bool:
@@ -65,7 +65,7 @@ def find_runs(
     departure = level - typical
     jumps = _lesser(*(np.diff(carry(each, 0), axis=0, prepend=np.nan) for each in (level, departure)))
     shared = of_other_signals(jumps) * np.sign(jumps) > np.abs(jumps) / 2
-    alone = np.isnan(of_other_signals(level)).all(0)
+    alone = ~any_observed(of_other_signals(level), 0)
     starts = ((jumps < -_FALL - slack) | (jumps > _RISE + slack)) & ~trusted
     wrong, doubted = np.zeros(level.shape), np.zeros(level.shape[1:])
     for place, signal in np.argwhere(starts.any(0)).tolist():
