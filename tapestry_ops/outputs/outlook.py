@@ -54,7 +54,12 @@ class Outlook:
     @cached_property
     def quantiles(self) -> Floats:
         """`[location, horizon, level]`, as submitted. What is not forecast is zero here, and gets no row."""
-        return self._capped(np.nan_to_num(self.uncapped)).round(7)
+        quantiles = np.nan_to_num(self.uncapped)
+        lower_half = np.arange(quantiles.shape[-1]) < quantiles.shape[-1] // 2
+        # Even a forecast that lies wholly above the cap keeps some width.
+        return np.asarray(
+            np.minimum(quantiles, self.caps[:, None, None] - self.signal.unit * lower_half).round(7)
+        )
 
     def samples(self, count: int) -> Floats:
         """`[location, horizon, draw]`"""

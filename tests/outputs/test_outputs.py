@@ -257,3 +257,10 @@ def test_forecast_writes_every_output_of_a_fitted_ensemble_byte_for_byte(workspa
     first, second = sorted(workspace.root.glob("*/model-output/Demo-Small/*.csv"))
     assert first.read_bytes() == second.read_bytes()
     assert set(read_submission(first).target) == {ADMISSIONS, ED, RATE, SIZE, WEEK_OF_PEAK}
+
+
+def test_a_forecast_wholly_above_the_cap_keeps_some_width(inputs_of):
+    prediction = predict(inputs_of())
+    prediction.quantiles[0, 1] = 0.4
+    rows = lay_out(prediction, inputs_of(), ["ed"]).rows
+    assert sorted(set(rows.value[rows.location == PLACES[0]])) == [0.2499, 0.25]

@@ -146,3 +146,9 @@ def test_any_places_and_one_signal_of_percentages_with_small_noisy_places(total_
     damaged[-1, -1] *= 10
     (flag,) = (flag for flag in screened(damaged).needs_look if flag.location == "place-52")
     assert flag.message.startswith("Place-52 visits") and within(2, flag.used, percents[-1, -1])
+
+
+def test_a_signal_that_one_place_alone_reports_is_not_missed_in_the_others():
+    panel = view()
+    panel.values[:, 1:, ED] = np.nan
+    assert screen(panel).flags == ()
