@@ -37,6 +37,8 @@ class Stated:
     """The tasks that have rows, but do not state each level once, with a finite value."""
     unreadable: dict[Path, str] = field(default_factory=dict)
     """Why each such file was left out."""
+    names: set[str] = field(default_factory=set)
+    """Every target and location that they have quantiles for, as spelt there, on the grid or not."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Grid:
 
     def read(self, paths: Sequence[Path], dates: Sequence[date]) -> Stated:
         """One model's files. They are not validated: a ranking reads thousands that a hub has accepted."""
-        cells, unreadable = [np.zeros(0, int)], {}
+        cells, unreadable, names = [np.zeros(0, int)], {}, set[str]()
         values: list[Floats] = [np.zeros(0)]
         for path in paths:
             try:
@@ -72,12 +74,12 @@ class Grid:
             except TapestryError as error:
                 unreadable[path] = f"{path} is not a forecast file. {error}"
                 continue
+            names.update(map(str, rows.location.distinct + (rows.target.distinct if rows.target else [])))
             wanted = (at >= 0).all(axis=0)
             cells.append(np.ravel_multi_index(tuple(at[:, wanted]), (len(dates), *self.shape)))
             values.append(rows.values[wanted])
-        return Stated(
-            *fill(self.empty(len(dates)), np.concatenate(cells), np.concatenate(values)), unreadable
-        )
+        filled = fill(self.empty(len(dates)), np.concatenate(cells), np.concatenate(values))
+        return Stated(*filled, unreadable, names)
 
     def _positions(self, rows: QuantileRows, dates: Sequence[date]) -> Ints:
         """Each row's place on each axis, or -1. A hub with one target need not have a column for it."""

@@ -50,6 +50,12 @@ class HubFolder:
             return self.repository.models()
         return sorted(folder.name for folder in self._output.glob("*") if folder.is_dir())
 
+    def knows(self, name: str) -> bool:
+        """Whether the hub has ever asked for a target or a location of this name."""
+        return bool(self.geography.find(name)) or any(
+            name.strip() in r.allowed("target") for r in self.config.rounds
+        )
+
     def reference(self, named: str | None = None) -> str:
         """The model to score against: the hub's own ensemble, or else any ensemble, or else its baseline."""
         chosen = named or reference_among(self.models)

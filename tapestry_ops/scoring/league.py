@@ -20,6 +20,7 @@ from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path
 from tapestry_ops.scoring.entrants import Entrant
+from tapestry_ops.scoring.hub_folder import HubFolder
 
 COLUMNS = ["model", "target", "season", "tasks", "share", "native", "log", "cover50", "cover95", "rank"]
 _SCORES = ("native", "log", "cover50", "cover95")
@@ -36,14 +37,16 @@ class League:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, tasks: Sequence[Tasks], entrants: Sequence[Entrant], cache: Path) -> "League":
+    def of(cls, tasks: Sequence[Tasks], entrants: Sequence[Entrant], hub: HubFolder, cache: Path) -> "League":
         """Score every entrant. One whose files and tasks are unchanged is not read again."""
         table = pd.concat([part.table for part in tasks], ignore_index=True)
         digest = hashlib.sha256(repr([(part.dates, part.grid) for part in tasks]).encode())
         for part in tasks:
             digest.update(part.truth.tobytes() + part.hub.tobytes())
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            scored = list(pool.map(lambda one: _remembered(tasks, one, digest.hexdigest(), cache), entrants))
+            scored = list(
+                pool.map(lambda one: _remembered(tasks, one, hub, digest.hexdigest(), cache), entrants)
+            )
         scores = np.stack([scores for scores, _ in scored], axis=1)
         return cls(table, entrants, scores, [note for _, notes in scored for note in notes])
 
@@ -76,7 +79,7 @@ def records(standings: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _remembered(
-    tasks: Sequence[Tasks], entrant: Entrant, digest: str, cache: Path
+    tasks: Sequence[Tasks], entrant: Entrant, hub: HubFolder, digest: str, cache: Path
 ) -> tuple[Floats, list[str]]:
     """Files are known by their size and times: reading a season's gigabyte again would be most of the job."""
     stamps = [(path, (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in entrant.files]
@@ -87,25 +90,31 @@ def _remembered(
         stored = np.load(file)
         if stored["key"] == key:
             return stored["scores"], stored["notes"].tolist()
-    scores, notes = _score(tasks, entrant)
+    scores, notes = _score(tasks, entrant, hub)
     with suppress(OSError), atomic_path(path) as draft, draft.open("wb") as out:
         np.savez(out, key=key, scores=scores, notes=np.array(notes, str))
     return scores, notes
 
 
-def _score(tasks: Sequence[Tasks], entrant: Entrant) -> tuple[Floats, list[str]]:
+def _score(tasks: Sequence[Tasks], entrant: Entrant, hub: HubFolder) -> tuple[Floats, list[str]]:
     """`[score, task]`, and what was left out."""
-    parts, spoilt = [], 0
+    parts, spoilt, names = [], 0, set[str]()
     unreadable: dict[Path, str] = {}
     for part in tasks:
         stated = part.grid.read(entrant.files, part.dates)
         scores = part.scores_of(stated.quantiles)
         parts.append([scores[name] for name in _SCORES])
         unreadable |= stated.unreadable
+        names |= stated.names
         spoilt += int((stated.spoilt & part.offered).sum())
     notes = list(unreadable.values())
     if notes and entrant.given:
         raise TapestryError(notes[0])
+    if entrant.given and (unknown := sorted(name for name in names if not hub.knows(name))):
+        shown = ", ".join(map(repr, unknown[:5]))
+        notes.append(
+            f"{entrant.name}: the hub has no target or location {shown}, so those rows are not scored."
+        )
     if spoilt:
         notes.append(f"{entrant.name}: {spoilt:,} tasks are not scored, because they repeat or lack a level.")
     return np.concatenate(parts, axis=1), notes

@@ -61,7 +61,8 @@ def score_hub(
     No seasons means those of the files, or else the newest; None means all. With `rank`, the hub's other
     models are scored too, as rivals.
     """
-    given, reference = given_entrants(paths), hub.reference(against)
+    given = given_entrants([path for path in paths if path.resolve() != hub.path.resolve()])
+    reference = hub.reference(against)
     if seasons is not None and not seasons and given:
         seasons = _seasons_of(given, hub.every_file(reference))
     tasks, notes = load_tasks(hub, reference, seasons)
@@ -77,7 +78,7 @@ def score_hub(
         for model in wanted
     } | {entrant.name: entrant for entrant in given}
     cache = (workspace.cache if workspace else user_cache_path("tapestry-ops")) / "scores"
-    league = League.of(tasks, list(entrants.values()), cache / version("tapestry-ops"))
+    league = League.of(tasks, list(entrants.values()), hub, cache / version("tapestry-ops"))
     asked = [*named, *(entrant.name for entrant in given)]
     notes += [*league.notes, *_remarks(league, asked, reference)]
     names = {code: name for part in tasks for code, name in part.grid.geography.names.items()}

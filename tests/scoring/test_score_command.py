@@ -94,7 +94,7 @@ def score(cli, tmp_path):
 
 
 def test_any_hub_is_scored_and_skipping_hard_weeks_gains_nothing(hub, score):
-    table = score("--hub", hub)
+    table = score(hub)
     assert ",".join(table) == "model,target,season,tasks,share,native,log,cover50,cover95,rank"
     assert table[["model", "tasks", "share", "native"]].round(9).to_numpy().tolist() == [
         ["steady-one", 32, 1, 0.65],
@@ -148,6 +148,12 @@ def test_a_teams_bad_file_costs_only_its_tasks_and_a_given_one_is_refused(hub, s
         assert "separated by semicolons" in score.out
     status, _, error = cli("score", first)
     assert (status, "semicolons" in error) == (1, True)
+
+
+def test_a_misspelt_location_is_named(hub, score):
+    rows_of(ROUNDS[0], 1).replace("north", "nroth").to_csv("mine.csv", index=False)
+    assert score("mine.csv", "--hub", hub).tasks[0] == 2
+    assert "no target or location 'nroth'" in score.out
 
 
 def test_names_stay_text(hub, score, tmp_path, words):
