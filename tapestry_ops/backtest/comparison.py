@@ -30,15 +30,24 @@ class Stored:
     def find(
         cls, workspace: Workspace, hub: Hub, ensemble: Ensemble, protocol: Protocol, tasks: Tasks
     ) -> Self:
-        """The fullest backtest of this very ensemble and model code, and of those the newest."""
+        """The fullest backtest of this very ensemble and model code, and of those the newest.
+
+        Failing that, one by 0.1.0, which named no code.
+        """
         found: dict[Path, Results] = {}
         for path in workspace.backtests.glob(f"*/{SCORES}"):
             with suppress(TapestryError):
                 found[path.parent] = read_results(path.parent)
         matching = {
-            folder: (len(r.seeds), sum(score.tasks for score in r.by_season), r.made)
+            folder: (
+                r.ensemble_hash == ensemble.key,
+                len(r.seeds),
+                sum(score.tasks for score in r.by_season),
+                r.made,
+            )
             for folder, r in found.items()
-            if (r.hub, r.ensemble_hash, r.protocol) == (hub.name, ensemble.key, protocol)
+            if (r.hub, r.protocol) == (hub.name, protocol)
+            and r.ensemble_hash == (ensemble.key if r.code else ensemble.digest)
         }
         if not matching:
             changed = any(
@@ -100,6 +109,8 @@ def compare(
         text_table(["Target", "Season", "Shared tasks", *header], seasons) + "\n",
     ]
     for side, stored in (("A", one), ("B", other)):
+        if not stored.results.code:
+            lines.append(f"{side} was made by version {stored.results.version}. Today's scores may differ")
         if (spread := seed_spread(stored.results, "native")) is not None:
             lines.append(f"Single seeds of {side} have a standard deviation of {spread:.3f} (native)")
         if alone := stored.table.native.count() - len(shared[0]):

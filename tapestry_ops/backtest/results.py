@@ -17,13 +17,12 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from tapestry_ops.backtest.other_targets import OtherScore
 from tapestry_ops.backtest.scores import Headline, HeadlineName, Score
+from tapestry_ops.backtest.verdict import Verification
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path, write_text
 from tapestry_ops.core.locations import US
 
 SCORES, TASKS, FORECASTS = "scores.json", "tasks.parquet", "forecasts"
-
-Verdict = Literal["verified", "partly verified", "not verified", "cannot verify"]
 
 
 def quantile_columns(levels: Sequence[float], prefix: str = "") -> list[str]:
@@ -106,19 +105,6 @@ class Ranking(BaseModel, frozen=True):
     of: int
     """Ours, and the rivals that forecast at least 75% of its tasks."""
     rivals: list[Rival]
-
-
-class Reproduced(BaseModel, frozen=True):
-    figure: HeadlineName
-    published: float
-    measured: float | None
-
-
-class Verification(BaseModel, frozen=True):
-    verdict: Verdict
-    reasons: tuple[str, ...]
-    tolerance: float
-    checks: list[Reproduced]
 
 
 class Results(BaseModel, frozen=True):

@@ -20,7 +20,7 @@ from tapestry_ops.backtest.results import Results, quantile_columns, write_resul
 from tapestry_ops.backtest.scores import Headline, Score, summarise
 from tapestry_ops.backtest.stress import stress_scores
 from tapestry_ops.backtest.tasks import Tasks, hub_baseline_id, hub_ensemble_id, spoilt_rounds
-from tapestry_ops.backtest.verification import verify
+from tapestry_ops.backtest.verification import verify_stored
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import season_name, season_of
@@ -87,6 +87,9 @@ class Backtest:
         files.remove_earlier()
         table = replay.tasks.score(replayed.quantiles)
         results = self._results(replay, replayed, table, outputs, rank)
+        if self.protocol == "published":
+            verification = verify_stored(self.ensemble, results, self.workspace.backtests)
+            results = results.model_copy(update={"verification": verification})
         table = _with_quantiles(table, replay.tasks, replayed)
         if set(outputs) & set(FLUSIGHT_ONLY):
             other = score_other_targets(replay.forecaster.hub.repository, files.folder)
@@ -164,11 +167,6 @@ class Backtest:
             **dict(score_parts(replay, replayed)),
             nowcast=nowcast_errors(replay, replayed),
             rankings=field.rankings(),
-            verification=(
-                verify(self.ensemble, self._seeds, by_season, absent)
-                if self.protocol == "published"
-                else None
-            ),
         )
 
 

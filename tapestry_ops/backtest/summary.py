@@ -7,8 +7,9 @@ from statistics import stdev
 from rich.console import Console
 from rich.table import Table
 
-from tapestry_ops.backtest.results import Difference, Results, Verification
+from tapestry_ops.backtest.results import Difference, Results
 from tapestry_ops.backtest.scores import FIGURES, Headline, HeadlineName, Score
+from tapestry_ops.backtest.verdict import Verification
 from tapestry_ops.core.signals import SIGNALS
 
 _AGES_SHOWN = 3
@@ -162,15 +163,8 @@ def _remarks(results: Results) -> Iterator[str]:
 
 
 def _verification(verification: Verification) -> str:
-    rows = (
-        [
-            c.figure,
-            c.published,
-            c.measured,
-            None if c.measured is None else f"{c.measured - c.published:+.3f}",
-        ]
-        for c in verification.checks
+    tables = (
+        text_table(rows[0], rows[1:]) for rows in (verification.score_rows(), verification.cause_rows())
     )
-    table = text_table([f"Within {verification.tolerance}", "Published", "Measured", "Difference"], rows)
     reasons = f" ({'; '.join(verification.reasons)})" if verification.reasons else ""
-    return f"{table}\nVerdict: {verification.verdict}{reasons}"
+    return "\n\n".join([*filter(None, tables), f"Verdict: {verification.verdict}{reasons}"])

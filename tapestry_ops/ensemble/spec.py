@@ -20,6 +20,7 @@ from tapestry_ops.core.cache import json_digest
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
 from tapestry_ops.core.signals import Disease
+from tapestry_ops.ensemble.published import Published
 from tapestry_ops.members.recipe import Recipe, Section, read_recipe
 
 MIXING_VERSION = 1
@@ -32,15 +33,6 @@ _PINNED = (_PACKAGE / "pinned", _PACKAGE.parent / "ensembles")
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
 Seeds = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1, max_length=100)]
 Toml = dict[str, Any]
-
-
-class Published(Section):
-    """Relative WIS under the `published` protocol with the development seeds, for a backtest to verify."""
-
-    native: float
-    log: float
-    ed: float
-    tolerance: float = 0.06
 
 
 class Ensemble(Section):

@@ -65,6 +65,7 @@ class Outlook:
         """`[location, horizon, draw]`"""
         recipes = self.forecast.recipes.values()
         members = [paths[:, self._column] for r in recipes if r.paths is not None for paths in r.paths]
+        members = [paths for paths in members if not np.isnan(paths).all()]
         return self._rounded(match_quantiles(choose_paths(members, count), self.quantiles))
 
     @cached_property

@@ -19,6 +19,8 @@ from tapestry_ops.prepare.corrections import Corrections
 
 Protocol = Literal["prospective", "published"]
 _A_SEASONS_WORTH = 26 * WEEK
+_RESEARCH_CUTOFFS = {("flu", date(2024, 11, 23)): deadline_on(date(2024, 11, 21))}
+"""The round for which the research took a corrected file that came the day after the deadline."""
 
 
 def cutoff_of(season: int) -> datetime:
@@ -80,6 +82,8 @@ class Evidence:
 
     def deadline(self, reference_date: date) -> datetime:
         """A week in which the hub has no round gets the hour and weekday of its first."""
+        if self.protocol == "published" and (late := _RESEARCH_CUTOFFS.get((self.disease, reference_date))):
+            return late
         if reference_date in self.deadlines or not self.deadlines:
             return self.deadlines.get(reference_date) or usual_deadline(reference_date)
         first = min(self.deadlines)

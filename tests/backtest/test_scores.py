@@ -15,11 +15,9 @@ from tapestry_ops.backtest.grid import Grid, quantiles_in
 from tapestry_ops.backtest.ranking import Field, pairwise_skill
 from tapestry_ops.backtest.scores import Headline, summarise, task_scores
 from tapestry_ops.backtest.tasks import Tasks, hub_quantiles
-from tapestry_ops.backtest.verification import verify
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK
-from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import fetch
 from tapestry_ops.workspace.workspace import Workspace
@@ -145,23 +143,3 @@ def test_the_interval_is_paired_and_allows_for_runs_of_weeks():
         return found.high - found.low
 
     assert width([3] * 6 + [-3] * 6) > 0.2 > width([3, -3])
-
-
-@pytest.mark.parametrize(
-    ("error", "seeds", "absent", "rounds", "verdict"),
-    [
-        (8, 5, (), 24, "verified"),
-        (8, 5, ("kinsa",), 24, "partly verified"),
-        (8.6, 5, ("kinsa",), 24, "not verified"),
-        (7, 5, (), 24, "not verified"),
-        (8, 4, (), 24, "cannot verify"),
-        (8, 5, (), 23, "cannot verify"),
-        (8, 5, (), 12, "cannot verify"),
-    ],
-)
-def test_the_verdict(error, seeds, absent, rounds, verdict):
-    ensemble, quantiles = load_ensemble("system1"), missing_by(error)
-    quantiles[rounds:] = np.nan
-    quantiles[:12, :, 1] = 0  # The published ED score leaves 2024-25 out.
-    scores = summarise(TASKS.score(quantiles))
-    assert verify(ensemble, ensemble.backtest_seeds[:seeds], scores, absent).verdict == verdict

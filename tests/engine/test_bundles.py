@@ -106,8 +106,9 @@ def test_a_workspace_of_the_released_version_forecasts_with_no_refit(tmp_path, m
     old("demo")
     monkeypatch.chdir("demo")
     Path("ensembles").mkdir()
-    for name, epochs in (("one", 6), ("two", 3)):
-        recipe = f"training = {{ epochs = {epochs}, patience = 0, rate = 0.01 }}\nnetwork.width = 8"
+    retired = 'epochs = 6, calibrate = true }\nnowcaster.model = "neural"'
+    for name, settings in (("one", retired), ("two", "epochs = 3, patience = 0 }")):
+        recipe = f"training = {{ rate = 0.01, {settings}\nnetwork.width = 8"
         Path(f"ensembles/{name}.toml").write_text(f"seeds = [1]\n[recipes.A]\n{recipe}")
         old("backtest", name, "--no-rank")
     old("train", "one")
@@ -121,3 +122,4 @@ def test_a_workspace_of_the_released_version_forecasts_with_no_refit(tmp_path, m
     )
     assert cli("compare", "one", "two")[0] == 0
     assert "Current: one" in cli("promote", "two", "--dry-run")[1]
+    assert "can no longer be fitted" in cli("train", "one", "--date", "2026-01-07", "--refit")[2]

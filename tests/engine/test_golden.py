@@ -26,6 +26,7 @@ RECIPES = [
     "system1 A",
     "system1 B",
     "system2 B5_confirmed_candidate_1",
+    "c1 C1",
     "system3 sampled",
     "system3 quantile",
 ]
@@ -44,7 +45,8 @@ def fitted(name):
     """A pinned recipe, shrunk, and its member."""
     ensemble, recipe = name.split()
     table = load_ensemble(ensemble).recipes[recipe].model_dump()
-    table["inputs"]["covariates"], table["network"]["width"] = [], 8
+    table["inputs"] |= {"covariates": [], "diseases": []}
+    table["network"]["width"] = 8
     table["training"] |= {"epochs": 2, "ili_steps": min(table["training"]["ili_steps"], 3)}
     table["histories"]["realisations"] = 1
     recipe = NetworkRecipe.model_validate(table)

@@ -34,6 +34,12 @@ def test_system1_and_system2_are_as_pinned():
     ]
 
 
+@pytest.mark.parametrize("name", ["system1", "system2", "b7", "system3", "covid", "rsv"])
+def test_only_the_researchs_ensembles_have_another_key_than_in_the_first_release(name):
+    ensemble = load_ensemble(name)
+    assert (ensemble.key == ensemble.digest) == (name in ("system3", "covid", "rsv"))
+
+
 def test_a_file_can_extend_another_and_be_saved_by_notepad(tmp_path):
     text = 'extends = "System2"\r\n[recipes.B_blocks3]\r\nnetwork.width = 32\r\n'
     (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig")
@@ -48,6 +54,8 @@ def test_a_file_can_extend_another_and_be_saved_by_notepad(tmp_path):
     [
         ("[recipes.A]\nnetwork.widht = 3", "recipes.A.network.widht: no such setting"),
         ("[recipes.A]\ntraining.rate = -1", "greater than 0"),
+        ("[recipes.A]\ninputs.final_flag = true", "first-reports"),
+        ("published.tolerance = 1\n[recipes.A]", "needs a score"),
         ('[recipes.A]\nlike = "Z"', "names no template"),
         ("seeds = [1, 1]\n[recipes.A]", "listed twice"),
         ('extends = "mine"', "extends itself"),

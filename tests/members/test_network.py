@@ -55,3 +55,27 @@ def test_a_state_is_heard_only_by_those_that_it_is_nearest_to():
     features[0, 0, STATES_AND_US.index("12"), 0] = 5
     changed = (network.encode(w, features, cells) != before).any(dim=-1)[0]
     assert [code for code, moved in zip(STATES_AND_US, changed, strict=True) if moved] == ["12", "13"]
+
+
+def test_with_all_as_neighbours_a_far_state_is_heard_less_and_us_not_at_all():
+    network, w = build(width=8, neighbours="all")
+    features, cells = (
+        torch.ones(1, 1, 52, feature_count(NetworkRecipe().inputs, 2)),
+        torch.arange(52)[None] * 16,
+    )
+
+    def effect_on_georgia(code):
+        changed = features.clone()
+        changed[0, 0, STATES_AND_US.index(code), 0] = 5
+        difference = network.encode(w, changed, cells) - network.encode(w, features, cells)
+        return difference[0, STATES_AND_US.index("13")].abs().sum()
+
+    florida, ohio, oregon, us = map(effect_on_georgia, ("12", "39", "41", "US"))
+    assert florida > ohio > oregon > us == 0
+
+
+def test_a_member_without_the_constants_weights_reads_as_if_they_were_zero():
+    network, _ = build(width=8)
+    flat = torch.tensor(network.initialise(np.random.default_rng(0)))[None]
+    whole, short = (network.unpack(part)["context.1.bias"] for part in (flat, flat[:, :-32]))
+    torch.testing.assert_close(whole - short, flat[:, -32:].view(1, 4, 8).sum(dim=1, keepdim=True))

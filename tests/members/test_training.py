@@ -5,6 +5,7 @@ import pytest
 import scoringrules
 import torch
 
+from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.ensemble.spec import load_ensemble
 from tapestry_ops.members.neural.batches import draw_batches, stack
@@ -25,14 +26,14 @@ DEVICES = [
 ]
 PINNED = {
     f"{name}/{key}": recipe
-    for name in ("system1", "system2-flusurv", "b7", "system3", "covid")
+    for name in ("system1", "system2-flusurv", "b7", "c1", "system3", "covid")
     for key, recipe in load_ensemble(name).recipes.items()
     if "half_lr" not in key
 }
 
 
 def shrunk(recipe, **training):
-    settings = recipe.with_covariates(()).model_dump()
+    settings = recipe.reading(()).model_dump()
     settings["network"]["width"] = 8
     settings["training"] |= {
         "epochs": 2,
@@ -175,7 +176,15 @@ def test_the_half_view_lies_between_raw_and_corrected(head):
     assert medians[0] < medians[1] < medians[2]
 
 
-def test_calibration_widens_a_network_that_is_too_sure():
+def test_validation_scores_every_cell_of_the_hidden_weeks_once():
     recipe = NetworkRecipe(histories={"kind": "fresh-raw"})
-    member = fit(shrunk(recipe, patience=1, calibrate=True, rate=1e-5), [1])[1]
-    assert (member.spread > 2).all()
+    validation = Validation(recipe, DATA)
+    batch = validation.batch(Learner(validation.inner, 1))
+    hidden = DATA.training.final.values[DATA.validation_weeks()]
+    assert sorted(batch.labels[0].tolist()) == pytest.approx(sorted(hidden.repeat(4)))
+
+
+@pytest.mark.parametrize("retired", [{"training": {"calibrate": True}}, {"nowcaster": {"model": "neural"}}])
+def test_a_retired_setting_is_read_but_not_fitted(retired):
+    with pytest.raises(UsageError, match="Delete them from the ensemble's file"):
+        NetworkRecipe(**retired).prepare(None)

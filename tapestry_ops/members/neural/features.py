@@ -17,7 +17,7 @@ _LARGEST_FACTOR = 30
 @dataclass(frozen=True, eq=False)
 class Inputs:
     features: Floats
-    """`[episode, location, feature]`. It opens with each signal's values and then its masks."""
+    """`[episode, location, feature]`. It opens with each signal's values, masks and any final-value flags."""
     anchors: Floats
     """`[episode, location, signal, 3]`, for `scaling.to_native`."""
 
@@ -31,7 +31,8 @@ def build_inputs(
     newest, age = _newest(x)
     is_us = np.array(episodes.locations) == US
     seen = ~np.isnan(x)
-    per_series = [np.concatenate([np.where(seen, x, 0), seen], axis=-1), _dynamics(x, age)]
+    per_week = [np.where(seen, x, 0), seen, seen & ~episodes.is_preliminary][: settings.per_week]
+    per_series = [np.concatenate(per_week, axis=-1), _dynamics(x, age)]
     if settings.covariates:
         per_series.append(_summary(v))
     if settings.multiscale:
@@ -56,7 +57,7 @@ def build_inputs(
 
 
 def features_per_signal(settings: InputSettings) -> int:
-    return 2 * settings.lookback + 5 + 18 * settings.multiscale
+    return settings.per_week * settings.lookback + 5 + 18 * settings.multiscale
 
 
 def feature_count(settings: InputSettings, signals: int) -> int:

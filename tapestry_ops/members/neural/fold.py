@@ -15,7 +15,7 @@ from tapestry_ops.core.signals import ILI
 from tapestry_ops.members.neural.batches import Batches, draw_batches
 from tapestry_ops.members.neural.data import OLD_EPISODES_PER_EPOCH, TrainingData
 from tapestry_ops.members.neural.features import Inputs, build_inputs
-from tapestry_ops.members.neural.labels import Labels, loss_scale
+from tapestry_ops.members.neural.labels import Labels, loss_scale, targets
 from tapestry_ops.members.neural.old_seasons import disguise, in_season, old_seasons
 from tapestry_ops.members.neural.reporting.episodes import Episodes, ceilings, windows
 from tapestry_ops.members.neural.reporting.faults import roughen
@@ -38,15 +38,18 @@ class Fold:
         return loss_scale(self.data.training.signals)
 
     @cached_property
+    def truth(self) -> Panel:
+        return targets(self.data.training.signals, self.recipe.loss)
+
+    @cached_property
     def reporting(self) -> Reporting:
         training = self.data.training
-        final = with_labels(training.episodes(self.recipe.inputs.lookback), training.signals)
+        final = with_labels(training.episodes(self.recipe.inputs.lookback), self.truth)
         return Reporting(final, training, self.data.donors, self.recipe.errors, self.recipe.nowcaster)
 
     @cached_property
     def labels(self) -> Labels:
-        truth = self.data.training.signals
-        return Labels.cut(truth, self.reporting.final.origins, self.scale, self.recipe.loss)
+        return Labels.cut(self.truth, self.reporting.final.origins, self.scale, self.recipe.loss)
 
     @cached_property
     def ili(self) -> tuple[Episodes, Labels]:
@@ -66,7 +69,7 @@ class Fold:
         episodes = with_labels(Episodes.cut(signals, origins, self.recipe.inputs.lookback), signals)
         shape = (*episodes.values.shape[:2], len(self.recipe.inputs.covariates), episodes.lookback)
         episodes = replace(episodes, covariates=np.full(shape, np.nan, dtype=np.float32))
-        return episodes, Labels.cut(signals, episodes.origins, self.scale, loss)
+        return episodes, Labels.cut(targets(signals, loss), episodes.origins, self.scale, loss)
 
 
 class Learner:

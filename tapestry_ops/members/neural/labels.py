@@ -13,7 +13,7 @@ from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import WEEK, season_of
 from tapestry_ops.members.neural.network import FUTURE, OFFSETS
-from tapestry_ops.members.neural.reporting.episodes import windows
+from tapestry_ops.members.neural.reporting.episodes import OWN, windows
 from tapestry_ops.members.neural.scaling import by_location, percentile_95
 from tapestry_ops.members.neural.settings import LossSettings
 
@@ -65,6 +65,12 @@ class Labels:
                 for name, own in vars(self).items()
             }
         )
+
+
+def targets(panel: Panel, settings: LossSettings) -> Panel:
+    """With only the signals that the network is to predict left in."""
+    own = [name for name in panel.series[OWN] if SIGNALS[name].kind in settings.signals]
+    return panel.with_values(np.where(np.isin(panel.series, own), panel.values, np.nan))
 
 
 def loss_scale(panel: Panel) -> Floats:

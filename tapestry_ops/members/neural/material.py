@@ -9,7 +9,7 @@ import numpy as np
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS
+from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS, Disease, signals_of
 from tapestry_ops.core.weeks import WEEK, deadline_on, season_of, season_start
 from tapestry_ops.members.neural.data import OLD_EPISODES_PER_EPOCH, TrainingData
 from tapestry_ops.members.neural.reporting.episodes import as_covariates
@@ -25,30 +25,30 @@ _FIRST_ILI_WEEK = date(2010, 10, 9)
 
 def training_of(recipe: NetworkRecipe, snapshot: Snapshot) -> Training:
     data = training_data(recipe, snapshot)
-    held = [name for name in recipe.covariates if as_covariates([name])[0] in data.training.final.series]
-    recipe = recipe.with_covariates(tuple(held))
+    recipe = recipe.reading(data.training.final.series)
     fit = partial(_fit, recipe, data)
     return Training(recipe, data.digest(), fit, _seconds(recipe, data), data.training.seasons)
 
 
 def training_data(recipe: NetworkRecipe, snapshot: Snapshot) -> TrainingData:
-    """With those of the recipe's covariates that the training weeks hold."""
+    """With those of the recipe's covariates and other diseases that the training weeks hold."""
     assert snapshot.cutoff is not None
     if any(signal.name not in SIGNALS for signal in snapshot.signals):
         raise TapestryError(
             "This ensemble's networks forecast only the CDC's admissions and ED visits. Choose another."
         )
-    everything = _vintages(snapshot)
-    names = [*everything.final.series, *recipe.covariates]
+    others = [d for d in recipe.inputs.diseases if d != snapshot.disease and _is_held(d, snapshot)]
+    everything = _vintages(snapshot, tuple(others))
+    names = [*everything.final.series, *recipe.inputs.covariates]
     final = _cleaner(snapshot)(snapshot.known(names, snapshot.first_week))
-    final = replace(final, series=(*everything.final.series, *as_covariates(recipe.covariates)))
+    final = replace(final, series=(*everything.final.series, *as_covariates(recipe.inputs.covariates)))
     everything, seasons = (
         replace(everything, final=final),
         np.array([season_of(week) for week in final.weeks]),
     )
     training = everything.keep(seasons != snapshot.cutoff.held_out)
     covariates = [
-        name for name in as_covariates(recipe.covariates) if not np.isnan(training.final[name]).all()
+        name for name in as_covariates(recipe.inputs.covariates) if not np.isnan(training.final[name]).all()
     ]
     completed = [s for s in training.seasons if season_start(s) + 39 * WEEK <= snapshot.last_week]
     if not completed or training.origins[0] >= snapshot.last_week - 26 * WEEK:
@@ -64,18 +64,29 @@ def training_data(recipe: NetworkRecipe, snapshot: Snapshot) -> TrainingData:
     )
 
 
+def _is_held(disease: Disease, snapshot: Snapshot) -> bool:
+    assert snapshot.cutoff is not None
+    panel = snapshot.known([signal.name for signal in signals_of(disease)], snapshot.first_week)
+    is_trained_on = [season_of(week) != snapshot.cutoff.held_out for week in panel.weeks]
+    return not np.isnan(panel.values[is_trained_on]).all()
+
+
 @lru_cache(maxsize=1)
-def _vintages(snapshot: Snapshot) -> Vintages:
+def _vintages(snapshot: Snapshot, others: tuple[Disease, ...]) -> Vintages:
     """Of the signals, which an ensemble's recipes share."""
-    signals, clean = [signal.name for signal in snapshot.signals], _cleaner(snapshot)
+    signals = [signal.name for own in (snapshot.signals, *map(signals_of, others)) for signal in own]
+    clean = _cleaner(snapshot)
     final = snapshot.known(signals, min(snapshot.first_week, snapshot.last_week))
     if np.isnan(final[signals[0]]).all():
         raise _no_season(snapshot)
     reports, settled = [], np.full_like(final.values, np.nan)
+    assert snapshot.cutoff is not None
+    newest = season_of(snapshot.last_week)
+    end_of_training = season_start(newest + (newest != snapshot.cutoff.held_out)) - WEEK
     for row, week in enumerate(final.weeks):
         first = week - (REPORTED_WEEKS - 1) * WEEK
         reports.append(clean(snapshot.released(snapshot.deadline(week + WEEK), signals, first, week)).values)
-        if week + _SETTLES_AFTER <= snapshot.last_week:
+        if week + _SETTLES_AFTER <= end_of_training:
             settled[row] = snapshot.released(deadline_on(week + _SETTLES_AFTER), signals, week, week).values
     stacked = np.array([np.moveaxis(report, 0, -1) for report in reports], dtype=np.float32)
     return Vintages(final, stacked, clean(final.with_values(settled)))

@@ -15,7 +15,7 @@ from tapestry_ops.core.forecast import NOWCAST_WEEKS, Prediction
 from tapestry_ops.core.quantiles import mixture, quantiles_of, round_half_up, widen
 from tapestry_ops.members.neural.features import build_inputs
 from tapestry_ops.members.neural.network import FUTURE, LATENT, OFFSETS, Network, Weights
-from tapestry_ops.members.neural.reporting.episodes import Episodes, as_covariates
+from tapestry_ops.members.neural.reporting.episodes import OWN, UNSETTLED_WEEKS, Episodes, as_covariates
 from tapestry_ops.members.neural.reporting.nowcaster import Nowcaster
 from tapestry_ops.members.neural.scaling import Scaling, to_native
 from tapestry_ops.members.neural.settings import NetworkRecipe
@@ -35,7 +35,7 @@ class FittedNetwork:
     scaling: Scaling
     nowcaster: Nowcaster
     spread: Floats
-    """`[signal, horizon]` calibration factors, all 1 unless the recipe calibrates."""
+    """`[signal, horizon]` calibration factors, all 1 unless 0.1.0 calibrated it."""
     epochs: int
     notes: tuple[str, ...]
 
@@ -70,27 +70,25 @@ class FittedNetwork:
             run_network(self.recipe, self.weights, self.scaling, view, populations, part)
             for view, part in zip(chosen, np.split(noise, len(chosen)), strict=True)
         ]
+        is_target = np.array([signal.kind in self.recipe.loss.signals for signal in reported.signals[OWN]])
+        outputs = [np.where(is_target[:, None, None], output, np.nan) for output in outputs]
         if self.recipe.network.head == "sampled":
             paths = np.concatenate(outputs, axis=-1)
             quantiles = quantiles_of(paths)
         else:
             paths, quantiles = (
                 None,
-                outputs[0] if len(outputs) == 1 else mixture(np.array(outputs), points=2048),
+                outputs[0] if len(outputs) == 1 else mixture(np.array(outputs), np.ones(2), points=2048),
             )
         quantiles = widen(np.maximum.accumulate(quantiles, axis=-1, dtype=np.float64), self.spread)
-        is_count = reported.is_count[:, None, None]
-        nowcasts = corrected.values[..., -NOWCAST_WEEKS:]
+        is_count = reported.is_count[OWN, None, None]
+        nowcasts = corrected.values[:, :, OWN, -NOWCAST_WEEKS:]
         return Prediction(np.where(is_count, round_half_up(quantiles), quantiles), paths, nowcasts)
 
 
 def predict(members: Sequence[Member], snapshot: Snapshot) -> Prediction:
-    networks, panel = [FittedNetwork.of(member) for member in members], snapshot.panel
-    if covariates := networks[0].recipe.covariates:
-        values = np.dstack([panel.values, snapshot.known(covariates, snapshot.reported.first_week).values])
-        panel = replace(panel, series=(*panel.series, *as_covariates(covariates)), values=values)
-    episode = Episodes.cut(panel, [panel.last_week], networks[0].recipe.inputs.lookback)
-    populations = snapshot.populations.astype(np.float32)
+    networks = [FittedNetwork.of(member) for member in members]
+    episode, populations = _episode(networks[0].recipe, snapshot), snapshot.populations.astype(np.float32)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(networks))) as pool:
         made = list(pool.map(lambda network: network.forecast(episode, populations), networks))
     paths = [own.paths for own in made if own.paths is not None]
@@ -99,6 +97,26 @@ def predict(members: Sequence[Member], snapshot: Snapshot) -> Prediction:
         np.concatenate(paths) if paths else None,
         np.concatenate([own.nowcasts for own in made if own.nowcasts is not None]),
     )
+
+
+def _episode(recipe: NetworkRecipe, snapshot: Snapshot) -> Episodes:
+    inputs, panel = recipe.inputs, snapshot.panel
+    parts = [panel, *(snapshot.of_disease(d).panel for d in inputs.diseases if d != snapshot.disease)]
+    signals = [name for part in parts for name in part.series]
+    parts += [snapshot.known(inputs.covariates, snapshot.reported.first_week)] if inputs.covariates else []
+    panel = replace(
+        panel,
+        series=(*signals, *as_covariates(inputs.covariates)),
+        values=np.dstack([part.values for part in parts]),
+    )
+    episode = Episodes.cut(panel, [panel.last_week], inputs.lookback)
+    newest = episode.is_preliminary[0, ..., -UNSETTLED_WEEKS:]
+    newest[:] = True
+    if inputs.final_flag and snapshot.protocol == "published":  # Final values fill what no release held.
+        weeks = panel.weeks[-UNSETTLED_WEEKS], panel.last_week
+        released = snapshot.released(snapshot.instant, signals, *weeks)
+        newest[:] = np.moveaxis(~np.isnan(released.values), 0, -1)
+    return episode
 
 
 def run_network(
@@ -112,14 +130,14 @@ def run_network(
     """Native `[episode, location, signal, horizon, draw or level]`, with `noise` shared by all cells."""
     network = Network(recipe, episodes.locations, len(episodes.signals))
     inputs = build_inputs(episodes, scaling, populations, recipe.inputs)
-    shape = inputs.anchors.shape[:3]
-    cells = torch.arange(int(np.prod(shape)) * len(OFFSETS)).view(-1, len(OFFSETS))[:, FUTURE].flatten()
+    shape = (*inputs.anchors.shape[:3], len(OFFSETS))
+    cells = torch.arange(int(np.prod(shape))).view(shape)[:, :, OWN, FUTURE]
     with torch.inference_mode():
         w = network.unpack(torch.tensor(weights)[None])
-        hidden = network.encode(w, torch.from_numpy(inputs.features)[None], cells[None])
+        hidden = network.encode(w, torch.from_numpy(inputs.features)[None], cells.reshape(1, -1))
         residuals = decode_in_chunks(network, w, hidden, torch.from_numpy(noise)[None, None])
-        anchors = torch.from_numpy(inputs.anchors)[..., None, :]
-        return to_native(residuals.view(*shape, 4, -1), anchors, recipe.inputs.count_root).numpy()
+        anchors = torch.from_numpy(inputs.anchors)[:, :, OWN, None]
+        return to_native(residuals.view(*cells.shape, -1), anchors, recipe.inputs.count_root).numpy()
 
 
 def decode_in_chunks(network: Network, w: Weights, hidden: Tensor, noise: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import layer_norm, silu, softplus
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Bools, Floats
 from tapestry_ops.core.neighbours import is_neighbour
 from tapestry_ops.core.quantiles import LEVELS, MEDIAN
 from tapestry_ops.members.neural.features import feature_count, features_per_signal
@@ -23,8 +23,8 @@ LATENT = 16
 OFFSETS = tuple(range(-3, 5))
 """The weeks that a network can predict, counted from the origin. 1 to 4 are the hub's horizons."""
 FUTURE = slice(4, None)
-_UNUSED_CHANNELS = 4
-"""The recipes were tuned with four more, empty, input channels. They still count in the first fan-in."""
+_CHANNELS = 6
+"""The research's networks have a channel for every signal. The empty ones count in the first fan-in."""
 
 Weights = dict[str, Tensor]
 
@@ -41,8 +41,12 @@ class _Parameter(NamedTuple):
 class Network:
     def __init__(self, recipe: NetworkRecipe, locations: Sequence[str], signals: int, device: str = "cpu"):
         self.settings, self._inputs, self._signals = recipe.network, recipe.inputs, signals
+        self._constants = (_CHANNELS - signals) * bool(recipe.training.patience)
+        """Each empty channel feeds the first layer its age, which is always 1."""
         self._parameters = list(self._layout())
-        self._nearest = torch.tensor(is_neighbour(tuple(locations)), dtype=torch.float32, device=device)
+        nearest = is_neighbour(tuple(locations))
+        closeness = _closeness(nearest) if self.settings.neighbours == "all" else nearest
+        self._nearest = torch.tensor(closeness, dtype=torch.float32, device=device)
         self._lead = torch.tensor(OFFSETS, dtype=torch.float32, device=device)[:, None] / 4
         level = torch.arange(len(LEVELS), device=device)
         above = (level[:, None] > MEDIAN) & (level[:, None] <= level)
@@ -58,16 +62,21 @@ class Network:
         return np.concatenate(parts, dtype=np.float32)
 
     def unpack(self, flat: Tensor) -> Weights:
-        parts = flat.split([p.rows * p.columns for p in self._parameters], dim=1)
-        return {
-            p.name: part.view(-1, p.rows, p.columns) for p, part in zip(self._parameters, parts, strict=True)
+        """The constants' weights come last and join the bias, so a member that has none reads the same."""
+        sizes = [p.rows * p.columns for p in self._parameters[:-1]]
+        parts = flat.split([*sizes, flat.shape[1] - sum(sizes)], dim=1)
+        w = {
+            p.name: part.unflatten(1, (-1, p.columns))
+            for p, part in zip(self._parameters, parts, strict=True)
         }
+        return w | {"context.1.bias": w["context.1.bias"] + w["constants"].sum(dim=1, keepdim=True)}
 
     def encode(self, w: Weights, features: Tensor, cells: Tensor) -> Tensor:
         """`[member, cell, width]`, for flat indexes into `[episode, location, signal, offset]`."""
         members, episodes, locations, _ = features.shape
         width, weeks = self.settings.width, self._inputs.lookback
-        own = features[..., : self._signals * 2 * weeks].unflatten(-1, (self._signals, 2 * weeks))
+        length = self._inputs.per_week * weeks
+        own = features[..., : self._signals * length].unflatten(-1, (self._signals, length))
         context = _mlp(w, "context", features)
         if self.settings.neighbours:
             senders = self._nearest * own[..., weeks:].amax(dim=(-1, -2))[:, :, None]
@@ -75,7 +84,7 @@ class Network:
             context = context + ((shares @ context).flatten(1, 2) @ w["neighbours"]).view_as(context)
         first = torch.arange(members, device=cells.device)[:, None] * (episodes * locations * self._signals)
         series = (first + cells // len(OFFSETS)).flatten()
-        history = own.flatten(0, 3).index_select(0, series).view(members, -1, 2 * weeks)
+        history = own.flatten(0, 3).index_select(0, series).view(members, -1, length)
         rows = context.view(-1, width).index_select(0, series // self._signals).view(members, -1, width)
         kinds = w["signal"][:, :, None] + (self._lead * w["lead.weight"] + w["lead.bias"])[:, None]
         count = self._signals * len(OFFSETS)
@@ -109,10 +118,10 @@ class Network:
     def _layout(self) -> Iterator[_Parameter]:
         width, is_sampled = self.settings.width, self.settings.head == "sampled"
         features = feature_count(self._inputs, self._signals)
-        fan_in = features + _UNUSED_CHANNELS * features_per_signal(self._inputs)
+        fan_in = features + (_CHANNELS - self._signals) * features_per_signal(self._inputs)
         yield from _dense("context.1", features, width, fan_in)
         yield from _dense("context.2", width, width)
-        yield from _dense("history.1", 2 * self._inputs.lookback, width)
+        yield from _dense("history.1", self._inputs.per_week * self._inputs.lookback, width)
         yield from _dense("history.2", width, width)
         if self.settings.neighbours:
             yield _Parameter("neighbours", width, width, bound=1 / math.sqrt(width))
@@ -129,6 +138,17 @@ class Network:
                 yield from _small(f"{name}.gain", LATENT, width, sd=0.02)
                 yield from _small(f"{name}.shift", LATENT, width, sd=0.02)
         yield from _small("out", width, 1 if is_sampled else len(LEVELS), sd=0.01)
+        yield _Parameter("constants", self._constants, width, bound=1 / math.sqrt(fan_in))
+
+
+def _closeness(nearest: Bools) -> Floats:
+    """`[location, other]`: 1 for the nearest states, and half as much for each further step between them."""
+    reached, closeness = np.eye(len(nearest), dtype=bool), np.zeros(nearest.shape)
+    for steps in range(len(nearest)):
+        if not (added := reached @ (nearest | nearest.T) & ~reached).any():
+            break
+        closeness[added], reached = 0.5**steps, reached | added
+    return closeness
 
 
 def _dense(name: str, inputs: int, outputs: int, fan_in: int | None = None) -> list[_Parameter]:

@@ -1,7 +1,7 @@
 """Fitting a recipe's seeds as one pack: select an epoch count on hidden weeks, then refit on all weeks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -9,12 +9,15 @@ import torch
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
+from tapestry_ops.core.signals import KINDS
+from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.members.neural.batches import Batches, stack
 from tapestry_ops.members.neural.data import TrainingData
 from tapestry_ops.members.neural.fold import Fold, Learner
 from tapestry_ops.members.neural.member import FittedNetwork
 from tapestry_ops.members.neural.network import Network
 from tapestry_ops.members.neural.pack import Pack
+from tapestry_ops.members.neural.reporting.episodes import OWN
 from tapestry_ops.members.neural.reporting.errors import MIN_DONORS
 from tapestry_ops.members.neural.reporting.nowcaster import MIN_PAIRS
 from tapestry_ops.members.neural.settings import NetworkRecipe
@@ -23,32 +26,25 @@ from tapestry_ops.members.recipe import Progress
 from tapestry_ops.prepare.voluntary import replace_voluntary
 
 
-@dataclass(frozen=True, eq=False)
-class _Choice:
-    epochs: int
-    spread: Floats
-
-
 def fit_pack(
     recipe: NetworkRecipe, data: TrainingData, seeds: Sequence[int], device: str, progress: Progress
 ) -> Iterator[FittedNetwork]:
     """Yield each member as soon as it is finished."""
     if recipe.training.replace_voluntary:
         data = replace(data, training=replace(data.training, final=replace_voluntary(data.training.final)))
-    unselected = _Choice(recipe.training.epochs, np.ones((len(data.training.signals.series), 4)))
-    choices = dict.fromkeys(seeds, unselected)
+    epochs = dict.fromkeys(seeds, recipe.training.epochs)
     if recipe.training.patience:
-        choices |= _select(Validation(recipe, data), seeds, unselected, device, progress)
+        epochs = _select(Validation(recipe, data), seeds, device, progress)
     fold = Fold(recipe, data)
     learners = [Learner(fold, seed) for seed in seeds]
     pack = _start(learners, device, progress)
     for epoch in count(1):
         pack.train(stack([learner.epoch() for learner in learners], device))
-        progress(f"fitting, epoch {epoch} of {max(choice.epochs for choice in choices.values())}")
-        going = [row for row, learner in enumerate(learners) if choices[learner.seed].epochs > epoch]
+        progress(f"fitting, epoch {epoch} of {max(epochs.values())}")
+        going = [row for row, learner in enumerate(learners) if epochs[learner.seed] > epoch]
         for row, learner in enumerate(learners):
             if row not in going:
-                yield _member(learner, pack.fitted[row].numpy(force=True).copy(), choices[learner.seed])
+                yield _member(learner, pack.fitted[row].numpy(force=True).copy(), epoch)
         if not going:
             return
         if len(going) < len(learners):
@@ -56,20 +52,18 @@ def fit_pack(
             learners = [learners[row] for row in going]
 
 
-def _select(
-    validation: Validation, seeds: Sequence[int], unselected: _Choice, device: str, progress: Progress
-) -> dict[int, _Choice]:
+def _select(validation: Validation, seeds: Sequence[int], device: str, progress: Progress) -> dict[int, int]:
+    """Each seed's best epoch."""
     settings = validation.inner.recipe.training
-    everyone = learners = [Learner(validation.inner, seed) for seed in seeds]
-    episodes = {learner.seed: validation.episodes(learner) for learner in learners}
-    batch = stack([validation.batch(learner, episodes[learner.seed]) for learner in learners], device).step(0)
+    learners = [Learner(validation.inner, seed) for seed in seeds]
+    batch = stack([validation.batch(learner) for learner in learners], device).step(0)
     pack = _start(learners, device, progress)
-    best = {seed: (np.inf, 1, weights) for seed, weights in zip(seeds, pack.fitted.clone(), strict=True)}
+    best = dict.fromkeys(seeds, (np.inf, 1))
     for epoch in range(1, settings.epochs + 1):
         pack.train(stack([learner.epoch() for learner in learners], device))
-        for row, (learner, loss) in enumerate(zip(learners, pack.losses(batch), strict=True)):
+        for learner, loss in zip(learners, pack.losses(batch), strict=True):
             if loss < best[learner.seed][0]:
-                best[learner.seed] = loss, epoch, pack.fitted[row].clone()
+                best[learner.seed] = loss, epoch
         going = [
             row for row, learner in enumerate(learners) if epoch - best[learner.seed][1] < settings.patience
         ]
@@ -79,16 +73,7 @@ def _select(
         if len(going) < len(learners):
             pack.keep(going)
             learners, batch = [learners[row] for row in going], Batches(*(part[going] for part in batch))
-
-    def choice(learner: Learner) -> _Choice:
-        _, epochs, weights = best[learner.seed]
-        if not settings.calibrate:
-            return _Choice(epochs, unselected.spread)
-        return _Choice(
-            epochs, validation.best_spread(learner, episodes[learner.seed], weights.numpy(force=True))
-        )
-
-    return {learner.seed: choice(learner) for learner in everyone}
+    return {seed: epoch for seed, (_, epoch) in best.items()}
 
 
 def _start(learners: Sequence[Learner], device: str, progress: Progress) -> Pack:
@@ -108,18 +93,25 @@ def _start(learners: Sequence[Learner], device: str, progress: Progress) -> Pack
     return Pack(network, recipe, pack.fitted)
 
 
-def _member(learner: Learner, weights: Floats, choice: _Choice) -> FittedNetwork:
+def _member(learner: Learner, weights: Floats, epochs: int) -> FittedNetwork:
     recipe, reporting = learner.fold.recipe, learner.fold.reporting
     if not np.isfinite(weights).all():
         raise TapestryError(f"Training diverged with seed {learner.seed}. Lower the recipe's training.rate.")
     nowcaster = learner.histories.nowcasters.whole
     notes = [
         f"no artificial {signal.kind} errors: fewer than {MIN_DONORS} donors"
-        for signal, active in zip(reporting.final.signals, reporting.errors.active, strict=True)
+        for signal, active in zip(reporting.final.signals[OWN], reporting.errors.active[OWN], strict=True)
         if signal.kind in recipe.errors.signals and not active
     ]
     uncorrected = [kind for kind in recipe.nowcaster.signals if kind not in nowcaster.regressors]
     notes += [f"no {kind} correction: fewer than {MIN_PAIRS} pairs" for kind in uncorrected]
     return FittedNetwork(
-        recipe, learner.seed, weights, learner.scaling, nowcaster, choice.spread, choice.epochs, tuple(notes)
+        recipe,
+        learner.seed,
+        weights,
+        learner.scaling,
+        nowcaster,
+        np.ones((len(KINDS), len(HORIZONS))),
+        epochs,
+        tuple(notes),
     )

@@ -9,7 +9,11 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import SIGNALS, Signal
+from tapestry_ops.core.signals import KINDS, SIGNALS, Signal
+
+OWN = slice(len(KINDS))
+"""The signals of the disease that is forecast. Any others follow them."""
+UNSETTLED_WEEKS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,8 @@ class Episodes:
     signals: tuple[Signal, ...]
     values: Floats
     covariates: Floats
+    is_preliminary: Bools
+    """Of `values`: the reports of the `UNSETTLED_WEEKS` that are known not to be final."""
 
     @classmethod
     def cut(cls, panel: Panel, origins: Sequence[date], lookback: int) -> Self:
@@ -29,8 +35,8 @@ class Episodes:
         values = windows(panel, origins, range(1 - lookback, 1))
         if "flusurv" in panel.series:  # Published on Fridays, so its newest week is never in time.
             values[:, :, panel.series.index("flusurv"), -1] = np.nan
-        count = len(signals)
-        return cls(tuple(origins), panel.locations, signals, values[:, :, :count], values[:, :, count:])
+        values, covariates = np.split(values, [len(signals)], axis=2)
+        return cls(tuple(origins), panel.locations, signals, values, covariates, np.zeros(values.shape, bool))
 
     @property
     def lookback(self) -> int:
@@ -56,7 +62,13 @@ class Episodes:
 
     def where(self, chosen: Bools) -> Self:
         origins = tuple(origin for origin, keep in zip(self.origins, chosen, strict=True) if keep)
-        return replace(self, origins=origins, values=self.values[chosen], covariates=self.covariates[chosen])
+        return replace(
+            self,
+            origins=origins,
+            values=self.values[chosen],
+            covariates=self.covariates[chosen],
+            is_preliminary=self.is_preliminary[chosen],
+        )
 
     def with_some_of(self, other: Self, rows: Ints) -> Self:
         return replace(
@@ -64,6 +76,7 @@ class Episodes:
             origins=(*self.origins, *(other.origins[row] for row in rows)),
             values=np.concatenate([self.values, other.values[rows]]),
             covariates=np.concatenate([self.covariates, other.covariates[rows]]),
+            is_preliminary=np.concatenate([self.is_preliminary, other.is_preliminary[rows]]),
         )
 
     def calendar(self) -> Floats:

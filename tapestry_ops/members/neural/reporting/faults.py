@@ -12,7 +12,9 @@ from tapestry_ops.members.neural.reporting.settings import HistorySettings
 _SHIFT_SD_WEEKS = 5
 
 
-def mask_at_random(values: Floats, chance: float, rng: np.random.Generator) -> Floats:
+def mask_at_random(
+    values: Floats, chance: float, rng: np.random.Generator, gaps_only: bool = False
+) -> Floats:
     """Corrupt each episode of `[episode, location, signal, week]` with the given chance.
 
     Half lose a signal's newest one or two weeks everywhere, 30% lose one to three consecutive weeks of a
@@ -21,7 +23,8 @@ def mask_at_random(values: Floats, chance: float, rng: np.random.Generator) -> F
     episodes, locations, signals, weeks = values.shape
     each = (episodes, 1, 1, 1)
     age = np.arange(weeks)[::-1]
-    way = rng.choice(4, each, p=[0.5 * chance, 0.3 * chance, 0.2 * chance, 1 - chance])
+    shares = (0, 1, 0) if gaps_only else (0.5, 0.3, 0.2)
+    way = rng.choice(4, each, p=[*(share * chance for share in shares), 1 - chance])
     recent = age < rng.integers(1, 3, each)
     length = rng.integers(1, 4, each)
     newest = rng.integers(0, weeks - length + 1)
@@ -34,7 +37,7 @@ def mask_at_random(values: Floats, chance: float, rng: np.random.Generator) -> F
 def roughen(episodes: Episodes, settings: HistorySettings, rng: np.random.Generator) -> Episodes:
     values = episodes.values
     if settings.masking_chance:
-        values = mask_at_random(values, settings.masking_chance, rng)
+        values = mask_at_random(values, settings.masking_chance, rng, settings.gaps_only)
     if settings.noise:
         # What a nowcast leaves: heavy-tailed, partly national, smaller for ED, and fading with age.
         count, _, signals, weeks = values.shape

@@ -1,12 +1,12 @@
 """The inputs that a member trains on: final histories made to look as they would on a Wednesday."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats
-from tapestry_ops.members.neural.reporting.episodes import Episodes, windows
+from tapestry_ops.members.neural.reporting.episodes import UNSETTLED_WEEKS, Episodes, windows
 from tapestry_ops.members.neural.reporting.errors import ErrorSource
 from tapestry_ops.members.neural.reporting.nowcaster import Nowcaster, Pairs
 from tapestry_ops.members.neural.reporting.settings import ErrorSettings, HistorySettings, NowcasterSettings
@@ -32,21 +32,39 @@ class Reporting:
     @cached_property
     def archived(self) -> Floats:
         """The real reports, with final values wherever none was archived."""
-        reported = self.vintages.as_reported(self.final).values
-        return np.where(np.isnan(reported) | np.isnan(self.final.values), self.final.values, reported)
+        return _filled(self.vintages.as_reported(self.final), self.final).values
+
+    def undrawn(self, kind: str) -> Episodes | None:
+        """The histories of a kind that has no artificial errors."""
+        if kind != "first-reports":
+            return self.final if kind == "final" else None
+        is_report = ~np.isnan(self.vintages.as_reported(self.final).values)
+        is_report[..., :-UNSETTLED_WEEKS] = False
+        values = np.where(is_report, self.archived, self.final.values)
+        return replace(self.final, values=values, is_preliminary=is_report)
 
     def nowcasters(self, rng: np.random.Generator) -> "Nowcasters":
         if self.nowcaster_settings.pairs == "real":
             return self._real_nowcasters
         truth = np.where(self.errors.active[:, None], self.final.values, np.nan)
         pairs = Pairs(self.errors.draw(rng), truth)
-        return Nowcasters(pairs, self.nowcaster_settings, self.final, int(rng.integers(2**31)))
+        rng.integers(2**31)  # Unused, but without it every later draw, and so the fit, would change.
+        return Nowcasters(pairs, self.nowcaster_settings, self.final)
 
     @cached_property
     def _real_nowcasters(self) -> "Nowcasters":
-        reported = self.donors.as_reported(self.donors.episodes(self.final.lookback))
-        truth = windows(self.donors.settled, reported.origins, range(1 - reported.lookback, 1))
-        return Nowcasters(Pairs(reported, truth), self.nowcaster_settings, self.final, seed=0)
+        """A final value stands in for a missing report as a feature, and is never itself a pair."""
+        final = self.donors.episodes(self.final.lookback)
+        reported = self.donors.as_reported(final)
+        settled = windows(self.donors.settled, final.origins, range(1 - final.lookback, 1))
+        pairs = Pairs(_filled(reported, final), np.where(np.isnan(reported.values), np.nan, settled))
+        return Nowcasters(pairs, self.nowcaster_settings, self.final)
+
+
+def _filled(reported: Episodes, final: Episodes) -> Episodes:
+    return final.with_values(
+        np.where(np.isnan(reported.values + final.values), final.values, reported.values)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +74,10 @@ class Nowcasters:
     pairs: Pairs
     settings: NowcasterSettings
     training: Episodes
-    seed: int
 
     @cached_property
     def whole(self) -> Nowcaster:
-        return Nowcaster.fit(self.pairs, self.settings, self.seed)
+        return Nowcaster.fit(self.pairs, self.settings)
 
     def cross_correct(self, reported: Episodes) -> Floats:
         """Correct each training episode with a nowcaster that had no label on any of its weeks."""
@@ -74,7 +91,7 @@ class Nowcasters:
         number = np.arange(len(self.training.origins)) // _GROUP_WEEKS % _GROUPS
         groups = [number == n for n in np.unique(number)]
         pairs = [self.pairs.without_days(self.training.days[group].ravel()) for group in groups]
-        return [(g, Nowcaster.fit(p, self.settings, self.seed)) for g, p in zip(groups, pairs, strict=True)]
+        return [(g, Nowcaster.fit(p, self.settings)) for g, p in zip(groups, pairs, strict=True)]
 
 
 class Histories:
@@ -83,7 +100,8 @@ class Histories:
     def __init__(self, reporting: Reporting, settings: HistorySettings, rng: np.random.Generator):
         self._reporting, self._settings = reporting, settings
         self.nowcasters = reporting.nowcasters(rng)
-        self.typical = reporting.final
+        self._undrawn = reporting.undrawn(settings.kind)
+        self.typical = self._undrawn or reporting.final
         """The histories that the input scales are taken from."""
         if self.is_corrected:
             draws = [self._report(rng) for _ in range(settings.realisations)]
@@ -95,6 +113,8 @@ class Histories:
         return self._settings.kind == "frozen-corrected"
 
     def draw(self, rng: np.random.Generator) -> Episodes:
+        if self._undrawn:
+            return self._undrawn
         count = len(self.typical.origins)
         if self.is_corrected:
             uncorrected = (rng.random(count) < self._settings.uncorrected_chance).astype(int)

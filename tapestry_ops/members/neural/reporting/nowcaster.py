@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats, observed_max, observed_mean
-from tapestry_ops.members.neural.reporting.episodes import Episodes, ceilings
-from tapestry_ops.members.neural.reporting.regressors import Regressor, fit_mlp, fit_trees, predict
+from tapestry_ops.members.neural.reporting.episodes import OWN, Episodes, ceilings
+from tapestry_ops.members.neural.reporting.regressors import Regressor, fit_trees, predict
 from tapestry_ops.members.neural.reporting.settings import NowcasterSettings
 
 MIN_PAIRS = 30
@@ -34,11 +34,11 @@ class Nowcaster:
     """By signal kind. A signal with too few pairs has none, and is left as reported."""
 
     @classmethod
-    def fit(cls, pairs: Pairs, settings: NowcasterSettings, seed: int) -> Self:
+    def fit(cls, pairs: Pairs, settings: NowcasterSettings) -> Self:
         reported, regressors = pairs.reported, dict[str, Regressor]()
         floor = _floor(reported)
         revisions = np.log((pairs.truth + floor) / (reported.values + floor))[..., -settings.weeks :]
-        for index, signal in enumerate(reported.signals):
+        for index, signal in enumerate(reported.signals[OWN]):
             known = ~np.isnan(revisions[:, :, index])
             if signal.kind not in settings.signals or known.sum() < MIN_PAIRS:
                 continue
@@ -46,17 +46,13 @@ class Nowcaster:
                 _features(reported, index, settings.weeks)[known],
                 revisions[:, :, index][known],
             )
-            regressors[signal.kind] = (
-                fit_trees(features, target, l2_regularization=settings.l2, **_TREES)
-                if settings.model == "tree"
-                else fit_mlp(features, target, seed)
-            )
+            regressors[signal.kind] = fit_trees(features, target, l2_regularization=settings.l2, **_TREES)
         return cls(settings, regressors)
 
     def correct(self, reported: Episodes) -> Episodes:
         weeks, floor = self.settings.weeks, _floor(reported)
         shift = np.zeros_like(reported.values)
-        for index, signal in enumerate(reported.signals):
+        for index, signal in enumerate(reported.signals[OWN]):
             if signal.kind in self.regressors:
                 revision = predict(self.regressors[signal.kind], _features(reported, index, weeks))
                 shift[:, :, index, -weeks:] = self.settings.strength * np.clip(

@@ -1,6 +1,5 @@
 """Regressors that scikit-learn fits and plain arrays hold: no pickle, and no tie to its version."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -35,17 +34,6 @@ def fit_trees(features: Floats, target: Floats, **settings: float | str) -> Regr
     }
 
 
-def fit_mlp(features: Floats, target: Floats, seed: int) -> Regressor:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPRegressor
-
-    model = MLPRegressor(hidden_layer_sizes=(64, 64), alpha=0.1, max_iter=30, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(np.nan_to_num(features), target)
-    weights = {f"weight{i}": np.ascontiguousarray(weight) for i, weight in enumerate(model.coefs_)}
-    return weights | {f"bias{i}": bias for i, bias in enumerate(model.intercepts_)}
-
-
 def predict(regressor: Regressor, features: Floats) -> Floats:
     """One value for each row of `features[..., feature]`."""
     rows = features.reshape(-1, features.shape[-1])
@@ -67,6 +55,7 @@ def _run_trees(trees: Regressor, rows: Floats) -> Floats:
 
 
 def _run_mlp(layers: Regressor, rows: Floats) -> Floats:
+    """The neural nowcaster of a bundle that 0.1.0 fitted."""
     hidden = np.nan_to_num(rows)
     for i in range(2):
         hidden = np.maximum(hidden @ layers[f"weight{i}"] + layers[f"bias{i}"], 0)

@@ -19,6 +19,7 @@ class ErrorSettings(Section):
 
 class NowcasterSettings(Section):
     model: Literal["tree", "neural"] = "tree"
+    """Retired: a bundle with the neural one still forecasts, and none is fitted."""
     pairs: Literal["real", "synthetic"] = "real"
     l2: float = Field(30.0, ge=0)
     signals: tuple[Kind, ...] = ("admissions",)
@@ -28,7 +29,7 @@ class NowcasterSettings(Section):
 
 
 class HistorySettings(Section):
-    kind: Literal["frozen-corrected", "fresh-raw"] = "frozen-corrected"
+    kind: Literal["frozen-corrected", "fresh-raw", "first-reports", "final"] = "frozen-corrected"
     realisations: int = Field(1, ge=1, le=16)
     uncorrected_chance: float = Field(0.0, ge=0, le=1)
     real_report_chance: float = Field(0.0, ge=0, le=1)
@@ -38,3 +39,4 @@ class HistorySettings(Section):
     steepness: float = Field(0.0, ge=0, le=0.5)
     calendar_shift_chance: float = Field(0.0, ge=0, le=1)
     masking_chance: float = Field(0.0, ge=0, le=1)
+    gaps_only: bool = False
