@@ -81,4 +81,4 @@ def _backfill(ensemble: Ensemble, is_screened: bool) -> str:
 
 def _listed(phrases: Iterable[str]) -> str:
     *others, last = dict.fromkeys(phrases)
-    return f"{'; '.join(others)}{';' * (len(others) > 1)} and {last}" if others else last
+    return f"{'; '.join(others)}; and {last}" if others else last

@@ -45,8 +45,8 @@ class GitHub:
                 return 200, {"login": "alice"}
             case "GET", ["repos", _, _]:
                 return 200, {"default_branch": "main"}
-            case "GET", ["repos", _, _, "pulls"]:
-                return 200, [p for p in self.pulls if all(p[k] == v for k, v in request.args.items())]
+            case "GET", ["repos", owner, name, "pulls"]:
+                return 200, self._find(repository=f"{owner}/{name}", **request.args)
             case "POST", ["repos", owner, name, "pulls"]:
                 return self._open(f"{owner}/{name}", request.json)
             case "POST", ["repos", owner, name, "git", "refs"]:
@@ -54,6 +54,9 @@ class GitHub:
             case "PATCH", ["repos", owner, name, "git", *ref]:
                 return self._point(owner, name, "/".join(ref), request.json["sha"], exists=True)
         return 404, "Not Found"
+
+    def _find(self, **wanted):
+        return [pull for pull in self.pulls if wanted.items() <= pull.items()]
 
     def _open(self, repository, fields):
         owner, branch = fields["head"].split(":")
@@ -63,7 +66,7 @@ class GitHub:
             return 422, "Validation Failed: head is invalid"
         if owner != "alice" and fields.get("maintainer_can_modify", True):
             return 422, "Fork collab can't be granted by someone without permission"
-        if any((pull["head"], pull["state"]) == (fields["head"], "open") for pull in self.pulls):
+        if self._find(repository=repository, head=fields["head"], state="open"):
             return 422, "A pull request already exists"
         link = f"https://example.org/pull/{len(self.pulls) + 1}"
         self.pulls.append(fields | {"repository": repository, "state": "open", "html_url": link})

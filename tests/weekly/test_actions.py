@@ -204,7 +204,7 @@ def test_three_real_wednesdays(real_data, real_hubs, tmp_path, clock, httpserver
         release("2026-01-16 15:00")  # A Friday's release, which only this run can see.
         assert job(meanwhile=lambda: edit((desk.root / "notes.txt").touch))
         for wednesday, day in (("2026-01-21", "2026-01-24"), ("2026-01-28", "2026-01-31")):
-            release(f"{wednesday} 18:00")
+            release(f"{wednesday} 19:07")  # Earlier, a file that needs a look would wait for one.
             assert job() and job.stage == "sent"
             assert merge(day) == next(job.root.glob(f"submissions/*/model-output/*/{day}-*")).read_bytes()
         assert job() and job.stage == "done"
