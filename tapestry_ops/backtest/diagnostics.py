@@ -31,7 +31,8 @@ class Parts(BaseModel):
 def score_parts(replay: Replay, replayed: Replayed) -> Parts:
     """On the tasks that the whole forecast, before the hub's caps."""
     ensemble, seeds, tasks = replay.forecaster.ensemble, replay.forecaster.seeds, replay.tasks
-    names, averaged = list(ensemble.recipes), ensemble.model_copy(update={"combine": "average"})
+    names = list(ensemble.serving(tasks.grid.geography))
+    averaged = ensemble.model_copy(update={"combine": "average"})
     places = tasks.grid.geography.codes
 
     def variant(name: str, mixer: Mixer) -> Variant:

@@ -67,6 +67,18 @@ class Geography:
         places = (replace(place, population=populations.get(place.code) or None) for place in self.places)
         return replace(self, places=tuple(places))
 
+    def with_siblings(self) -> Self:
+        """Each place that has a parent gets the four largest others under it as its neighbours."""
+        largest = defaultdict(list)
+        for place in sorted(self.places, key=lambda place: (-(place.population or 0), place.code)):
+            largest[place.parent].append(place.code)
+
+        def placed(place: Place) -> Place:
+            others = [code for code in largest[place.parent][:5] if code != place.code]
+            return replace(place, neighbours=tuple(others[:4])) if place.parent else place
+
+        return replace(self, places=tuple(map(placed, self.places)))
+
     @cached_property
     def _spellings(self) -> dict[str, str]:
         meanings = defaultdict(set)

@@ -25,7 +25,7 @@ class Plan:
     @classmethod
     def make(cls, ensemble: Ensemble, hub: str, snapshot: Snapshot, seeds: Sequence[int]) -> Self:
         trainings, left_out = {}, {}
-        for name, recipe in ensemble.recipes.items():
+        for name, recipe in ensemble.serving(snapshot.geography).items():
             try:
                 if training := recipe.prepare(snapshot):
                     trainings[name] = training

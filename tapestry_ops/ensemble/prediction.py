@@ -66,7 +66,7 @@ class Predictor:
     ) -> tuple[dict[str, Prediction], list[Note]]:
         recipes, failures = {}, dict(self.bundle.manifest.left_out)
         for name, recipe in self.ensemble.recipes.items():
-            if name in failures:
+            if name in failures or not recipe.serves(snapshot.geography):
                 continue
             if not paths and (why := self._failed.get((name, snapshot.digest))):
                 failures[name] = why

@@ -18,6 +18,7 @@ from pydantic import (
 
 from tapestry_ops.core.cache import json_digest
 from tapestry_ops.core.errors import UsageError
+from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.locations import LOCATIONS, STATES_AND_US
 from tapestry_ops.core.signals import Disease
 from tapestry_ops.ensemble.published import Published
@@ -86,6 +87,9 @@ class Ensemble(Section):
             json_digest([self.digest, versions, extended]) if extended or max(versions) > 1 else self.digest
         )
 
+    def serving(self, geography: Geography) -> dict[str, Recipe]:
+        return {name: recipe for name, recipe in self.recipes.items() if recipe.serves(geography)}
+
     def first_seeds(self, count: int | None, *, backtest: bool = False) -> tuple[int, ...]:
         seeds = self.backtest_seeds if backtest else self.seeds
         if count is not None and not 1 <= count <= len(seeds):
@@ -98,10 +102,7 @@ def load_ensemble(name_or_path: str | Path, search: Sequence[Path] = (), root: P
     path = _find(str(name_or_path), search)
     try:
         table = _read(path, search, ())
-        templates = table.pop("templates", {})
-        recipes = {
-            name: _expand(path, recipe, templates) for name, recipe in table.get("recipes", {}).items()
-        }
+        recipes = _expanded(path, table.get("recipes", {}), table.pop("templates", {}))
         return Ensemble.model_validate(
             table | {"name": path.stem, "recipes": recipes}, context={"root": root}
         )
@@ -144,6 +145,14 @@ def _read(path: Path, search: Sequence[Path], children: tuple[Path, ...]) -> Tom
     return _weigh_added(path, _merge(kept, table), parent.get("recipes", {}))
 
 
+def _expanded(path: Path, recipes: Toml, templates: Toml) -> Toml:
+    """A recipe may be `like` a template, or like a recipe above it."""
+    found: Toml = {}
+    for name, recipe in recipes.items():
+        found[name] = _expand(path, {**recipe}, found | templates)
+    return found
+
+
 def _expand(path: Path, recipe: Toml, templates: Toml) -> Toml:
     if (like := recipe.pop("like", None)) is None:
         return recipe
@@ -155,7 +164,7 @@ def _expand(path: Path, recipe: Toml, templates: Toml) -> Toml:
 def _weigh_added(path: Path, merged: Toml, inherited: Toml) -> Toml:
     """A recipe that is added with no weight counts as much as the average of those that it joins."""
     recipes, templates = merged.get("recipes", {}), merged.get("templates", {})
-    weights = {name: _expand(path, dict(recipe), templates).get("weight") for name, recipe in recipes.items()}
+    weights = {name: recipe.get("weight") for name, recipe in _expanded(path, recipes, templates).items()}
     usual = fmean([w if isinstance(w, int | float) else 1 for w in map(weights.get, inherited)] or [1])
     added = [name for name in recipes if name not in inherited and weights[name] is None]
     return _merge(merged, {"recipes": {name: {"weight": usual} for name in added}}) if usual != 1 else merged

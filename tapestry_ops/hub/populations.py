@@ -46,7 +46,7 @@ def read_geography(hub_dir: Path, asked: Sequence[str] = ()) -> Geography:
     others = [place for place in places if not _is_state(place)]
     if len(states) >= len(others) and not {place.code for place in others} & set(asked):
         return UNITED_STATES.with_populations({code: place.population or 0 for code, place in states.items()})
-    return Geography(tuple(places), US if US in rows else None)
+    return Geography(tuple(places), US if US in rows else None).with_siblings()
 
 
 def _read_rows(path: Path) -> dict[str, _Row]:

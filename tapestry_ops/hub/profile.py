@@ -23,7 +23,7 @@ _MEASURES: dict[Measure, str] = {
 @dataclass(frozen=True)
 class Profile:
     series: tuple[Series, ...]
-    """The weekly targets with quantiles. Admissions come before ED."""
+    """The weekly targets with quantiles. Counts come first, and then those asked of most places."""
     geography: Geography
     levels: tuple[float, ...]
     locations: dict[str, tuple[str, ...]]
@@ -45,7 +45,7 @@ def read_profile(hub_dir: Path) -> Profile:
         raise TapestryError(
             f"The hub in {hub_dir} asks for no weekly quantiles, which is all that we forecast."
         )
-    series = sorted(tasks, key=lambda each: not each.is_count)
+    series = sorted(tasks, key=lambda each: (not each.is_count, -len(tasks[each].allowed("location"))))
     locations = {each.name: tasks[each].allowed("location") for each in series}
     quantiles = [task.output_types["quantile"] for task in tasks.values() if "quantile" in task.output_types]
     levels = sorted({float(level) for output in quantiles for level in output.ids})

@@ -21,6 +21,7 @@ from tapestry_ops.core.cache import json_digest
 
 if TYPE_CHECKING:
     from tapestry_ops.core.forecast import Prediction
+    from tapestry_ops.core.geography import Geography
     from tapestry_ops.snapshot.snapshot import Snapshot
 
 Arrays = dict[str, NDArray[Any]]
@@ -88,6 +89,10 @@ class Recipe(Section):
     @abstractmethod
     def predict(self, members: Sequence[Member], snapshot: Snapshot) -> Prediction:
         """`members` are the fitted seeds, in order."""
+
+    def serves(self, geography: Geography) -> bool:
+        """If not, the ensemble goes on as though it had no such recipe."""
+        return True
 
     @property
     def covariates(self) -> tuple[str, ...]:

@@ -20,6 +20,8 @@ def replace_voluntary(panel: Panel) -> Panel:
 
     A history with no mandatory week has nothing better to offer, and is left alone.
     """
+    if panel.series[ADMISSIONS] not in SIGNALS:
+        return panel
     weeks, disease = np.array(panel.weeks), SIGNALS[panel.series[ADMISSIONS]].disease
     is_voluntary = (_VOLUNTARY_FROM[disease] <= weeks) & (weeks < _MANDATORY_FROM)
     values = panel.values.copy()

@@ -57,6 +57,8 @@ class Evidence:
     protocol: Protocol = "prospective"
     screening: bool = True
     chain_ladder: bool = False
+    asked: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By signal, the places that it is asked of, if not all."""
     snapshots: dict[object, Any] = field(default_factory=dict, init=False)
     _histories: dict[tuple[str, ...], History] = field(default_factory=dict, init=False)
 

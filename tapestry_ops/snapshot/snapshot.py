@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from tapestry_ops.core.cache import content_key
+from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import BUILT_IN, ILI, POSITIVITY, SIGNALS, Disease
+from tapestry_ops.core.signals import BUILT_IN, ILI, POSITIVITY, SIGNALS, Disease, signals_of
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.prepare.chain_ladder import AGES, ROUNDS, expected_revisions, revise
 from tapestry_ops.prepare.corrections import Corrections
@@ -66,6 +67,17 @@ class Snapshot(View):
         if self.cutoff:
             return replace(self, disease=disease)
         return self.of_round(self._evidence, self.reference_date, self.instant, disease)
+
+    def of_states(self, states: Geography) -> "Snapshot":
+        """The same instant, with the CDC's signals for these states in place of a local hub's."""
+        evidence = self._evidence
+        if states not in evidence.snapshots:
+            signals = signals_of(self.disease)
+            evidence.snapshots[states] = replace(evidence, signals=signals, geography=states, asked={})
+        key = self.disease, self.reference_date, self.instant
+        wider = evidence.snapshots[states]
+        snapshot: Snapshot = wider.snapshots.setdefault(key, Snapshot(wider, *key))
+        return snapshot
 
     def altered(self, **given: object) -> Self:
         """A copy in which these take the place of `reported`, `screened`, `corrections` and the like."""
@@ -130,7 +142,9 @@ class Snapshot(View):
             screened = screen(released, self.coverage, corrections, self.geography, self.signals)
         else:
             screened = fill_absent(released, corrections, self.geography, self.signals)
-        return extend(screened, self.reported, corrections, self.geography)
+        screened = extend(screened, self.reported, corrections, self.geography)
+        flags = (f for f in screened.flags if f.kind != "absent" or f.location in self._asked(f.series))
+        return replace(screened, flags=tuple(flags))
 
     @cached_property
     def panel(self) -> Panel:
@@ -158,9 +172,11 @@ class Snapshot(View):
     def newest_weeks(self) -> dict[str, date | None]:
         """For each signal, the newest week that at least half of the locations report."""
         panel, weeks = self.reported, np.array(self.reported.weeks)
-        return {
-            name: max(weeks[np.isnan(panel[name]).mean(axis=1) <= 0.5], default=None) for name in panel.series
-        }
+        gaps = {s: np.isnan(panel[s][:, np.isin(self.locations, self._asked(s))]) for s in panel.series}
+        return {name: max(weeks[gaps[name].mean(axis=1) <= 0.5], default=None) for name in panel.series}
+
+    def _asked(self, signal: str) -> tuple[str, ...]:
+        return self._evidence.asked.get(signal) or self.locations
 
     @property
     def newest_week(self) -> date | None:
@@ -172,12 +188,16 @@ class Snapshot(View):
 
     @property
     def late(self) -> list[str]:
-        """The signals whose newest week is not out. Not ED with stand-ins, or one absent all year."""
+        """The signals whose newest week is not out. Not ED with stand-ins, or one absent all year.
+
+        Nor does a round wait for a signal that is asked of only a few places.
+        """
         weeks, first = self.newest_weeks, self.signals[0].name
         return [
             name
             for name, week in weeks.items()
             if week != self.last_week and (name == first or (week and not self.stand_in_cells))
+            if 2 * len(self._asked(name)) >= len(self._asked(first))
         ]
 
     @cached_property

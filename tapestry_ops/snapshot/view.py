@@ -11,6 +11,7 @@ import numpy as np
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.locations import US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS, Disease, signals_of
@@ -61,6 +62,8 @@ class View:
     @cached_property
     def geography(self) -> Geography:
         places = self._evidence.geography
+        if not places.populations and US not in places.codes:
+            return places
         return places.with_populations(places.populations | read_populations(self.rules))
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from textwrap import shorten
 from typing import Any
 
+from tapestry_ops.core.locations import UNITED_STATES
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.members.neural.settings import NetworkRecipe
@@ -29,7 +30,8 @@ _FLUSIGHT_TARGETS = {
 
 def describe(ensemble: Ensemble, hub: Hub, outputs: Iterable[str], is_screened: bool) -> dict[str, Any]:
     """By the names of the hubs' metadata fields. Each hub's schema takes some of them."""
-    parts, outputs = [recipe.description for recipe in ensemble.recipes.values()], list(outputs)
+    recipes = ensemble.serving(UNITED_STATES if hub.is_cdc else hub.geography).values()
+    parts, outputs = [recipe.description for recipe in recipes], list(outputs)
     is_ensemble = len(parts) > 1 or (len(ensemble.seeds) > 1 and not _is_baseline(ensemble))
     summary = f"An ensemble of {_listed(parts)}." if len(parts) > 1 else f"Forecasts by {parts[0]}."
     backfill = _backfill(ensemble, is_screened)
@@ -46,6 +48,7 @@ def describe(ensemble: Ensemble, hub: Hub, outputs: Iterable[str], is_screened: 
     return {
         "model_version": ensemble.name,
         "data_inputs": _inputs(ensemble, hub),
+        "data_sources": _inputs(ensemble, hub),
         "methods": shorten(summary, _BRIEF, placeholder=" ..."),
         "methods_long": " ".join(filter(None, long)),
         "backfill_adjustment": backfill or "None.",
@@ -63,7 +66,7 @@ def _inputs(ensemble: Ensemble, hub: Hub) -> str:
     sources = (
         ["Weekly hospital admissions (NHSN)", "emergency department visits (NSSP)"]
         if hub.is_cdc
-        else ["The hub's target data"]
+        else ["The hub's target data", *["the states' NHSN and NSSP data"] * bool(hub.geography.parents)]
     )
     sources += ["earlier seasons from FluView"] * ensemble.needs_fluview
     return "; ".join([*sources, *(_SOURCES.get(name, name) for name in ensemble.covariates)]) + "."

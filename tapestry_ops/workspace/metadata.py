@@ -88,7 +88,7 @@ def _method(workspace: Workspace, hub: Hub, model: str, schema: dict[str, Any]) 
         ensemble, outputs = ensemble_in_use(workspace, hub, model), hub.settings.models[model].outputs
         fields = describe(ensemble, hub, outputs, workspace.settings.screening)
     except TapestryError:  # Whoever uses the ensemble reports it.
-        fields = dict.fromkeys(("data_inputs", "methods", "methods_long"), PLACEHOLDER)
+        fields = dict.fromkeys(("data_inputs", "data_sources", "methods", "methods_long"), PLACEHOLDER)
     offered = schema.get("properties", {})
     rule = json.dumps(offered.get(_TARGETS))
     targets = [name for name in fields.pop(_TARGETS, ()) if "enum" not in rule or json.dumps(name) in rule]
@@ -160,7 +160,7 @@ def _fill(schema: dict[str, Any], known: dict[str, Any]) -> Any:
             return {
                 key: known[key] if key in known else _fill(part, {})
                 for key, part in schema.get("properties", {}).items()
-                if key in known or key in schema.get("required", ())
+                if key in known or key in schema.get("required", ["name"])
             }
         case "array":
             return [_fill(schema.get("items", {}), {})]
