@@ -1,7 +1,7 @@
 """A whole backtest: replay, score and write."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from importlib.metadata import version
@@ -154,6 +154,7 @@ class Backtest:
             tasks_without_truth=tasks.without_truth,
             stand_in_cells=stand_ins,
             notes=(
+                *_absences(self.ensemble, replayed),
                 *(f"{_span(days)}: {note}" for note, days in replayed.notes.items()),
                 *spoilt_rounds(self.workspace, hub, tasks.seasons),
                 *unread,
@@ -168,6 +169,12 @@ class Backtest:
             nowcast=nowcast_errors(replay, replayed),
             rankings=field.rankings(),
         )
+
+
+def _absences(ensemble: Ensemble, replayed: Replayed) -> Iterator[str]:
+    for name in ensemble.recipes:
+        if count := sum(name not in forecast.weights for _, forecast in replayed.rounds.values()):
+            yield f"The recipe {name} was left out of {count} of {len(replayed.rounds)} rounds"
 
 
 def _span(days: Sequence[date]) -> str:

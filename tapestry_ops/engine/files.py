@@ -78,7 +78,12 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
         outputs=model.outputs,
         ensemble=model.ensemble.name,
         releases=tuple(
-            map(ReleaseEntry.of, snapshot.releases([*snapshot.reported.series, *bundle.manifest.covariates]))
+            map(
+                ReleaseEntry.of,
+                snapshot.releases(
+                    [*snapshot.reported.series, *bundle.manifest.covariates, *forecaster.ensemble.covariates]
+                ),
+            )
         ),
         inputs_sha256=source.key,
         newest_weeks=snapshot.newest_weeks,

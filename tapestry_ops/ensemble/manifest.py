@@ -81,7 +81,7 @@ class Manifest(BaseModel, frozen=True):
             entries.append(
                 MemberEntry.model_validate(entry | {"seed": seed, "file": path.name, "sha256": sha256(path)})
             )
-        absent = tuple(name for name in plan.ensemble.covariates if name not in plan.covariates)
+        absent = tuple(name for name in plan.ensemble.recipe_covariates if name not in plan.covariates)
         notes |= {f"trained without {name}, which the archive lacks": None for name in absent}
         seasons = {season for training in plan.trainings.values() for season in training.seasons}
         assert snapshot.cutoff is not None

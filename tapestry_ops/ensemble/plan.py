@@ -39,7 +39,9 @@ class Plan:
     def covariates(self) -> tuple[str, ...]:
         """Those that the fits have data for."""
         recipes = self.ensemble.recipes | {name: fit.recipe for name, fit in self.trainings.items()}
-        return tuple(c for c in self.ensemble.covariates if any(c in r.covariates for r in recipes.values()))
+        return tuple(
+            c for c in self.ensemble.recipe_covariates if any(c in r.covariates for r in recipes.values())
+        )
 
     @property
     def files(self) -> set[str]:

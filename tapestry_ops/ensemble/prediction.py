@@ -13,6 +13,7 @@ from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.mixing import mix, weigh
+from tapestry_ops.ensemble.second_stage import adjust
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.snapshot.snapshot import Snapshot
 
@@ -32,11 +33,24 @@ class Predictor:
     bundle: Bundle
     cache: Cache
     _kept: dict[str, Prediction] = field(default_factory=dict)
+    _mixed: dict[str, Floats] = field(default_factory=dict)
     _failed: dict[tuple[str, str], str] = field(default_factory=dict)
     """By recipe and snapshot, so that a round that is replayed many times fails once."""
 
     def forecast(self, snapshot: Snapshot, paths: bool = True, keep: bool = False) -> Forecast:
         """Only predictions without `paths` can come from the cache. With `keep`, fresh ones go there too."""
+        first = self._first_stage(snapshot, paths, keep)
+        if not self.ensemble.covariates:
+            return first
+        quantiles, notes = adjust(self.ensemble.covariates, first.quantiles, snapshot, self._replayed)
+        return replace(first, quantiles=quantiles, notes=(*first.notes, *notes))
+
+    def _replayed(self, earlier: Snapshot) -> Floats:
+        if earlier.digest not in self._mixed:
+            self._mixed[earlier.digest] = self._first_stage(earlier, paths=False, keep=True).quantiles
+        return self._mixed[earlier.digest]
+
+    def _first_stage(self, snapshot: Snapshot, paths: bool, keep: bool) -> Forecast:
         recipes, notes = self._predict(snapshot, paths, keep)
         if not recipes:
             raise TapestryError(f"No recipe gave a forecast. {' '.join(note.text for note in notes)}")

@@ -40,7 +40,7 @@ def weigh_by_skill(stated: Mapping[str, float], snapshot: Snapshot, replay: Repl
     cushion, past = cushions(snapshot.signals, snapshot.geography), {}
     for ago in range(1, ROUNDS + 1):
         with suppress(TapestryError):  # A round that cannot be replayed is no evidence.
-            if (earlier := _replayable(snapshot, ago)).is_recent:
+            if (earlier := replayable(snapshot, ago)).is_recent:
                 past[ago] = {name: to_logs(p.quantiles, cushion) for name, p in replay(earlier).items()}
     truth = np.where(np.isnan(snapshot.reported.values), np.nan, np.log(snapshot.panel.values + cushion))
     importance = np.outer(
@@ -95,7 +95,7 @@ def blend(logs: Floats, weights: Floats, cushion: Floats) -> Floats:
     return from_logs(median + np.sign(_NORMAL_SCORES) * np.sqrt((mean - median) ** 2 + disagreement), cushion)
 
 
-def _replayable(snapshot: Snapshot, ago: int) -> Snapshot:
+def replayable(snapshot: Snapshot, ago: int) -> Snapshot:
     """That round as it was or, if the archive has no release from its week, today's data cut off there."""
     day = snapshot.reference_date - ago * WEEK
     earlier = snapshot.earlier(day)

@@ -48,6 +48,8 @@ class Ensemble(Section):
     """Correct the newest weeks by the last rounds' revisions, before any recipe's own nowcaster."""
     tail_stretch: float = Field(0.0, ge=0, le=2)
     puerto_rico: bool = False
+    covariates: tuple[str, ...] = Field((), max_length=20)
+    """Series for the second stage, which corrects the mixed forecast."""
     recipes: dict[Name, Annotated[SerializeAsAny[Recipe], BeforeValidator(read_recipe)]] = Field(
         min_length=1, max_length=100
     )
@@ -64,7 +66,7 @@ class Ensemble(Section):
         return LOCATIONS if self.puerto_rico else STATES_AND_US
 
     @property
-    def covariates(self) -> tuple[str, ...]:
+    def recipe_covariates(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for recipe in self.recipes.values() for name in recipe.covariates))
 
     @property

@@ -39,6 +39,7 @@ def describe(ensemble: Ensemble, hub: Hub, outputs: Iterable[str], is_screened: 
         summary,
         backfill,
         _COMBINING[ensemble.combine] if is_ensemble else "",
+        "A regression on covariates corrects the forecast's recent errors." if ensemble.covariates else "",
         "The tails are then widened by a fixed factor." if ensemble.tail_stretch else "",
         "Uncertainty is the members' own, and is widened where a report is late or in doubt.",
         "No correlation between locations is submitted.",
@@ -69,7 +70,8 @@ def _inputs(ensemble: Ensemble, hub: Hub) -> str:
         else ["The hub's target data", *["the states' NHSN and NSSP data"] * bool(hub.geography.parents)]
     )
     sources += ["earlier seasons from FluView"] * ensemble.needs_fluview
-    return "; ".join([*sources, *(_SOURCES.get(name, name) for name in ensemble.covariates)]) + "."
+    covariates = dict.fromkeys([*ensemble.recipe_covariates, *ensemble.covariates])
+    return "; ".join([*sources, *(_SOURCES.get(name, name) for name in covariates)]) + "."
 
 
 def _backfill(ensemble: Ensemble, is_screened: bool) -> str:

@@ -39,7 +39,13 @@ class Model:
 def find_ensemble(workspace: Workspace, name: str) -> Ensemble:
     own = workspace.root / name
     found = own if own.is_file() and not Path(name).is_file() else name
-    return load_ensemble(found, [workspace.ensembles], workspace.root)
+    ensemble = load_ensemble(found, [workspace.ensembles], workspace.root)
+    if unknown := [series for series in ensemble.covariates if series not in workspace.series]:
+        raise UsageError(
+            f"The covariate {unknown[0]!r} of {ensemble.name} is no series. Declare it in tapestry.toml, as "
+            f"[series.{unknown[0]}], or choose from: {', '.join(workspace.series)}."
+        )
+    return ensemble
 
 
 def hub_for(

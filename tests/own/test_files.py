@@ -76,11 +76,12 @@ def test_another_teams_file_counts_as_the_hub_had_merged_it_by_the_deadline(team
         assert "had not merged" in team.why_left_out()
 
 
-def test_scores_from_files_say_what_they_cannot_prove(team, rows, words):
-    team.ensemble('files = "simulated/hub/model-output/FluSight-ensemble"', "")
+def test_scores_from_files_say_what_they_cannot_prove(team, words):
+    team.ensemble('files = "simulated/hub/model-output/FluSight-ensemble"\n[recipes.lost]\nfiles = "x"', "")
     backtest = Backtest(team.api, find_ensemble(team.api, "ours"), seasons=[2025])
     results = backtest.run(rank=False)
     assert results.headline.native == pytest.approx(1, abs=0.02)
+    assert f"lost was left out of {results.rounds} of" in describe(results)
     write_backtest_page(team.api, team.api.hub("flusight"), backtest.folder)
     for text in (describe(results), words((backtest.folder / "backtest.html").read_text())):
-        assert "files (theirs), which cannot prove what was known" in text
+        assert "files (theirs, lost), which cannot prove what was known" in text

@@ -225,3 +225,19 @@ def test_the_examples_forecast_every_task(team, recipe):
     forecast = team.forecast()
     assert len(forecast.to_frame()) == 52 * 2 * 4 * 23
     assert not [note for note in forecast.notes if note.kind == "left out"]
+
+
+def test_skill_weights_replay_a_function_on_each_rounds_own_weeks(team):
+    team.function(
+        "assert data.target_end_date.max() < tasks.reference_date[0]\n"
+        "print(tasks.reference_date[0].date(), file=open('rounds', 'a'))\n"
+        "return flat(data, tasks, 0.4)"
+    )
+    team.ensemble(f'{FUNCTION}\n[recipes.new]\nfiles = "kept"', 'extends = "baseline"\ncombine = "skill"')
+    (team.root / "kept").mkdir()
+    team.forecast("baseline").to_frame().to_csv(team.root / f"kept/{DAY}-a-b.csv")
+    forecast = team.forecast()
+    assert (team.root / "rounds").read_text().split() == [str(DAY - ago * WEEK) for ago in range(9)]
+    assert forecast.weights["theirs"] < forecast.weights["flat"] / 10
+    assert set(forecast.recent_scores) == {"flat", "theirs"}
+    assert forecast.weights["new"] > 0
