@@ -29,7 +29,7 @@ class Implied(NamedTuple):
     scatter: Floats
     """`[lead, location, signal]`: the variance of the reports' logs about them."""
     credit: Floats
-    """`[lead, signal]`: the share of the reports' variance accounted for, less if another lead fits better."""
+    """`[lead, signal]`: the share of the reports' variance accounted for, less if another lead is closer."""
 
 
 def imply(covariate: Floats, reports: Floats, cushion: Floats) -> Implied:

@@ -42,7 +42,10 @@ class Predictor:
         first = self._first_stage(snapshot, paths, keep)
         if not self.ensemble.covariates:
             return first
-        quantiles, notes = adjust(self.ensemble.covariates, first.quantiles, snapshot, self._replayed)
+        try:
+            quantiles, notes = adjust(self.ensemble.covariates, first.quantiles, snapshot, self._replayed)
+        except TapestryError as error:  # A covariate is never worth a round.
+            quantiles, notes = first.quantiles, [Note("left out", f"left out the covariates: {error}")]
         return replace(first, quantiles=quantiles, notes=(*first.notes, *notes))
 
     def _replayed(self, earlier: Snapshot) -> Floats:
@@ -67,7 +70,7 @@ class Predictor:
     def key(self, snapshot: Snapshot) -> str:
         """Names the forecast's content: the members, the data and the very code."""
         recipes = [self._key(name, snapshot) for name in self.ensemble.recipes]
-        return content_key(self.ensemble.digest, recipes, forecasting_code())
+        return content_key(self.ensemble.key, recipes, forecasting_code())
 
     def _key(self, name: str, snapshot: Snapshot) -> str:
         members = [entry.sha256 for entry in self.bundle.manifest.members if entry.recipe == name]

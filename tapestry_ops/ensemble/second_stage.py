@@ -49,7 +49,7 @@ class _Round:
     @cached_property
     def spread(self) -> Floats:
         """`[location, signal, horizon]`: roughly the standard deviation of `logs`."""
-        return np.hypot(np.diff(self.logs[..., _QUARTILES])[..., 0] / 1.35, _LEAST_SPREAD)
+        return np.asarray(np.hypot(np.diff(self.logs[..., _QUARTILES])[..., 0] / 1.35, _LEAST_SPREAD))
 
     @cached_property
     def reports(self) -> Floats:
@@ -90,7 +90,7 @@ def adjust(
     held = {name: now.covariate(name, snapshot) for name in names}
     for name in [name for name in held if not _is_fresh(held[name])]:
         del held[name]
-        why = "no recent value was known by the deadline. Import newer ones; a replay needs `as_of` or `lag_days`"
+        why = "no recent value was known by the deadline. Import some; replays need `as_of` or `lag_days`"
         notes.append(Note("left out", f"left out the covariate {name}: {why}"))
     if not held or not (past := _earlier_rounds(snapshot, replay)):
         return quantiles, notes + [_note(name, []) for name in held]
