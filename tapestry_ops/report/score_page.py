@@ -37,7 +37,7 @@ def write_score_page(workspace: Workspace | None, scored: Scored, path: Path) ->
         for key, rows in scored.standings().groupby(["target", "season"])
     }
     for by in ("horizon", "month", "location"):
-        for key, rows in scored.standings(by).groupby(["target", "season"]):
+        for key, rows in scored.standings(by, whole=False).groupby(["target", "season"]):
             models = [row["model"] for row in sections[key].standings]
             sections[key].breakdowns[by] = _matrices(rows, by, models, scored.names)
     return write_page(workspace, "score.html", path, scored=scored, sections=list(sections.values()))

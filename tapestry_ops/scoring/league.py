@@ -50,11 +50,16 @@ class League:
         scores = np.stack([scores for scores, _ in scored], axis=1)
         return cls(table, entrants, scores, [note for _, notes in scored for note in notes])
 
-    def standings(self, listed: Collection[str], by: Breakdown | None = None) -> pd.DataFrame:
-        """`COLUMNS` and `by` for the listed models, best first. `of` counts the ranked, listed or not."""
+    def standings(self, listed: Collection[str], by: Breakdown | None, whole: bool) -> pd.DataFrame:
+        """`COLUMNS` and `by` for the listed models, best first. `of` counts the ranked, listed or not.
+
+        Unless `whole`, the log scale and coverage are left out, which halves the work.
+        """
         keys, groups = grouped(self.table, by)
         hub = {f"hub_{scale}": self.table[f"hub_{scale}"].to_numpy() for scale in _SCORES[:2]}
-        figures = figures_of(groups, dict(zip(_SCORES, self.scores, strict=True)) | hub, by)
+        figures = figures_of(
+            groups, dict(zip(_SCORES if whole else _SCORES[:1], self.scores, strict=False)) | hub, by
+        )
         figures["share"] = figures["tasks"] / keys.offered.to_numpy()
         is_full, given = figures["share"].T >= LEAST_SHARE, np.array([one.given for one in self.entrants])
         # A given model with few tasks is ranked on them, but is a rival only to others that have as few.
@@ -69,7 +74,9 @@ class League:
         rows = rows[(rows.tasks > 0) & rows.model.isin(listed)]
         rows = rows.astype({"tasks": int, "rank": "Int64", "of": int})
         group = [by] if by else []
-        return rows.sort_values(["target", "season", *group, "rank", "native"])[[*COLUMNS, *group, "of"]]
+        return rows.sort_values(["target", "season", *group, "rank", "native"]).filter(
+            [*COLUMNS, *group, "of"]
+        )
 
 
 def records(standings: pd.DataFrame) -> list[dict[str, Any]]:

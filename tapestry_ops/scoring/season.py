@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from difflib import get_close_matches
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
@@ -34,8 +35,12 @@ class Scored:
     """Of the places."""
     notes: Sequence[str]
 
-    def standings(self, by: Breakdown | None = None) -> pd.DataFrame:
-        return self.league.standings(self.listed, by)
+    def standings(self, by: Breakdown | None = None, whole: bool = True) -> pd.DataFrame:
+        return self.league.standings(self.listed, by, whole) if by else self._overall
+
+    @cached_property
+    def _overall(self) -> pd.DataFrame:
+        return self.league.standings(self.listed, None, whole=True)
 
     @property
     def seasons(self) -> list[str]:
