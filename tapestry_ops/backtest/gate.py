@@ -1,7 +1,9 @@
 """The promotion gate: whether one ensemble has earned another's place."""
 
+from collections.abc import Iterator
 from typing import Self
 
+import pandas as pd
 from pydantic import BaseModel
 
 from tapestry_ops.backtest.comparison import Stored
@@ -14,6 +16,8 @@ from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 SEEDS = 5
+_CLEARLY_WORSE, _FAR_WORSE = 1.05, 1.25
+"""One season's score over the current ensemble's: where that is beyond noise, and where it may not be."""
 
 
 class Gate(BaseModel, frozen=True):
@@ -36,11 +40,24 @@ class Gate(BaseModel, frozen=True):
             objections.append("The two backtests share no admissions task.")
         elif (loss := sum(admissions) / len(admissions)) > 0:
             objections.append(f"The mean of its native and log admissions scores is worse, by {loss:.4f}.")
+        if candidate.table.season.nunique() > 1:
+            objections += _worse_seasons(candidate.table, current.table)
         if lacking := (candidate.table.native.isna() & current.table.native.notna()).sum():
             objections.append(f"It lacks {lacking} tasks that the current ensemble forecast.")
         objections += filter(None, [candidate.results.unlike(current.results)])
         labels = [candidate.results.label, current.results.label]
         return cls(backtests=labels, differences=found, objections=objections)
+
+
+def _worse_seasons(candidate: pd.DataFrame, current: pd.DataFrame) -> Iterator[str]:
+    """A good mean can hide the one season that is most like the next."""
+    for season, rows in candidate.groupby("season"):
+        for row in differences(rows, current.loc[rows.index]):
+            if row.first > row.second * (_CLEARLY_WORSE if row.low > 0 else _FAR_WORSE):
+                yield (
+                    f"In {season} its {row.figure} score is clearly worse: "
+                    f"{row.first:.3f} against {row.second:.3f}."
+                )
 
 
 def full_backtest(workspace: Workspace, hub: Hub, ensemble: Ensemble, tasks: Tasks) -> Stored:

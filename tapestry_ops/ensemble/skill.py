@@ -16,12 +16,13 @@ from tapestry_ops.prepare.log_scale import cushions, from_logs
 from tapestry_ops.snapshot.snapshot import Snapshot
 
 ROUNDS = 8
-_FADING = 0.75
+_FADING = 0.85
 """What a reported week counts for against the week after."""
-_POWER = 10
-"""A recipe whose loss is 7% above another's gets half as much of its stated weight."""
+_POWER, _WORST = 15, 1.2
+"""A loss 5% above the best halves a weight. Past 20% it falls no further, since a wave may soon turn."""
 _PRIOR_WEEKS = 2
-_TOTAL_WEIGHT, _SHARE_WEIGHT = 5, 0.5
+_TOTAL_WEIGHT, _SHARE_WEIGHT = 0.5, 0.5
+"""The total counts half as much as all its parts, since a wrong trend shows there through the least noise."""
 _NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 Replayer = Callable[[Snapshot], Mapping[str, Prediction]]
@@ -43,8 +44,9 @@ def weigh_by_skill(stated: Mapping[str, float], snapshot: Snapshot, replay: Repl
             if (earlier := replayable(snapshot, ago)).is_recent:
                 past[ago] = {name: to_logs(p.quantiles, cushion) for name, p in replay(earlier).items()}
     truth = np.where(np.isnan(snapshot.reported.values), np.nan, np.log(snapshot.panel.values + cushion))
+    is_total = np.array(snapshot.locations) == snapshot.geography.total
     importance = np.outer(
-        [_TOTAL_WEIGHT if code == snapshot.geography.total else 1 for code in snapshot.locations],
+        np.where(is_total, _TOTAL_WEIGHT * len(is_total), 1),
         [1 if signal.is_count else _SHARE_WEIGHT for signal in snapshot.signals],
     )
     return weigh_by_record(stated, past, truth, importance)
@@ -55,7 +57,7 @@ def weigh_by_record(
 ) -> Weighting:
     """From each recipe's logs `[location, signal, horizon, level]` of so many rounds ago.
 
-    `truth[week, location, signal]` is on logs too. A recipe with little or no record keeps near its weight.
+    `truth[week, location, signal]` is on logs too. A recipe with no record counts as average.
     """
     own, usual, weeks = np.zeros((3, len(stated)))
     for ago, made in past.items():
@@ -72,10 +74,9 @@ def weigh_by_record(
             own += np.nansum(counts * losses, axis=(1, 2))
             usual += np.nansum(counts * observed_mean(losses, 0), axis=(1, 2))
             weeks += fading * counts.any(axis=(1, 2))
-    scores = (own + 1e-9) / (usual + 1e-9)
-    weights = np.array([*stated.values()]) * np.maximum(scores, 0.01) ** (
-        -_POWER * weeks / (weeks + _PRIOR_WEEKS)
-    )
+    scores = ((own + 1e-9) / (usual + 1e-9)).round(6)
+    behind = np.minimum(scores / max(scores.min(), 1e-6), _WORST).clip(min=1)
+    weights = np.array([*stated.values()]) * behind ** (-_POWER * weeks.max() / (weeks.max() + _PRIOR_WEEKS))
     return Weighting(
         dict(zip(stated, weights.tolist(), strict=True)),
         {name: float(score) for name, score, seen in zip(stated, scores, weeks, strict=True) if seen},

@@ -31,7 +31,7 @@ _SHOCK_MEMORY = 0.75
 
 
 class Trend(Recipe):
-    damping: float = Field(0.95, ge=0, le=1)
+    damping: float = Field(0.9, ge=0, le=1)
     """How much of the growth is left after each week."""
     memory: float = Field(0.6, gt=0, le=1)
     """How much a week's growth counts against that of the week after."""

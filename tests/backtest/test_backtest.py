@@ -317,6 +317,18 @@ def test_the_gate(_backtested, native, log, ed, objections):
     assert len(found) == len(objections) and all(a in b for a, b in zip(objections, found, strict=True))
 
 
+@pytest.mark.parametrize(("factor", "is_refused"), [(1.03, False), (1.1, True), ([0.9, 2.5, 0.9], True)])
+def test_a_good_mean_does_not_excuse_a_bad_season(_backtested, factor, is_refused):
+    workspace = Workspace.open(_backtested)
+    tasks = Tasks.load(workspace, workspace.hub("flusight"))
+    results, one = read_results(backtest(workspace).folder), tasks.score(tasks.hub)
+    current = pd.concat([one.assign(season="2024-25"), one], ignore_index=True)
+    bad = np.resize(factor, 3)[pd.factorize(one.reference_date)[0]]
+    candidate = current.assign(native=current.native * np.append(np.full(len(one), 0.2), bad))
+    found = Gate.judge(Stored(results, candidate), Stored(results, current)).objections
+    assert bool(found) == is_refused and all(text.startswith("In 2025-26 its") for text in found)
+
+
 @time_machine.travel(MONDAY)
 def test_promote_refuse_override_and_roll_back(workspace, cli):
     this_round, settings = date(2026, 1, 10), (workspace.root / "tapestry.toml").read_text()

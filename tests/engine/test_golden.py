@@ -4,6 +4,7 @@ When one fails, raise the version that it names, then delete golden.json and run
 """
 
 import json
+from datetime import date
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,12 +13,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tapestry_ops.core.locations import LOCATIONS, UNITED_STATES
+from tapestry_ops.core.panel import Panel
+from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.ensemble.mixing import mix
+from tapestry_ops.ensemble.skill import weigh_by_record
 from tapestry_ops.ensemble.spec import MIXING_VERSION, Ensemble, load_ensemble
 from tapestry_ops.members.neural.settings import NetworkRecipe
 from tapestry_ops.members.neural.training import fit_pack
 from tapestry_ops.members.recipe import Member
+from tapestry_ops.members.shape.corpus import Corpus
 from tapestry_ops.prepare.screening import Screened
 from tests import made_up
 
@@ -36,6 +42,9 @@ SNAPSHOT = SimpleNamespace(
     panel=PANEL,
     signals=signals_of("flu"),
     populations=made_up.POPULATIONS,
+    geography=UNITED_STATES.select(PANEL.locations).with_populations(
+        dict(zip(PANEL.locations, made_up.POPULATIONS.tolist(), strict=True))
+    ),
     screened=Screened(PANEL, (), np.linspace(1, 1.5, 12).reshape(6, 2)),
 )
 
@@ -91,7 +100,34 @@ def test_the_baseline():
     check("baseline", [recipe.prediction_version], found, "prediction_version")
 
 
-@pytest.mark.parametrize(("name", "weight"), [("system1", 1), ("system3", 1), ("system3", 3)])
+def test_the_shape_network_and_the_trend():
+    recipes = load_ensemble("system4").recipes
+    recipe = recipes["general"].model_copy(update={"steps": 10})
+    weeks = np.arange(150)[:, None, None] + np.arange(len(LOCATIONS))[:, None] % 5
+    waves = np.exp(2 * np.cos(weeks * 2 * np.pi / 52))
+    fluview = Panel(date(2016, 1, 2), LOCATIONS, ("ili", "positivity"), waves * [1, 2])
+    corpus = Corpus(
+        fluview, (("flu", Panel(date(2022, 1, 1), LOCATIONS, PANEL.series, waves * [50, 0.005])),)
+    )
+    (member,) = recipe.training(corpus, "flu").fit([1], "cpu", lambda _: None)
+    weights = (100 * member.arrays["out"][::20, ::9].astype(float)).round(5).ravel().tolist()
+    check("fit of the shape network", [recipe.fit_version], weights, "fit_version")
+    for name, kind in {"shape network": recipe, "trend": recipes["trend"]}.items():
+        found = figures(kind.predict([member], SNAPSHOT).quantiles)
+        check(f"prediction of the {name}", [kind.fit_version, kind.prediction_version], found, "a version")
+
+
+def test_skill_weights():
+    truth = np.log(PANEL.values + 1e-4)
+    made = {
+        name: truth[-3, ..., None, None] + np.zeros((4, 1)) + spread * (LEVELS - 0.5)
+        for name, spread in [("a", 1), ("b", 1.5)]
+    }
+    weights = weigh_by_record({"a": 1, "b": 1}, {2: made, 3: made}, truth, np.ones((6, 2))).weights
+    check("skill weights", [MIXING_VERSION], list(weights.values()), "MIXING_VERSION")
+
+
+@pytest.mark.parametrize(("name", "weight"), [("system1", 1), ("system3", 1), ("system3", 3), ("system4", 3)])
 def test_mixing(name, weight):
     flat = load_ensemble("baseline").recipes["flat"].predict([], SNAPSHOT)
     recipes = {"flat": flat, "high": type(flat)(1.7 * flat.quantiles)}

@@ -71,6 +71,7 @@ def test_init_offline_with_the_default_hub(run, tmp_path):
     assert run("init", "--team", "Team")[0] == 0
     models = Workspace.open(tmp_path).hubs["flusight"].settings.models
     assert [(name, model.ensemble, model.outputs) for name, model in models.items()] == [
+        ("System4", "system4", list(OUTPUTS)),
         ("System2", "system2", list(OUTPUTS)),
         ("System1", "system1", list(OUTPUTS)),
     ]
@@ -148,7 +149,9 @@ def test_metadata_come_from_the_hub_once_registered_and_edits_are_kept(tmp_path,
     registered.write_text("team_name: Team")
     workspace = create_workspace(tmp_path, "Team", [clone])
     hub = workspace.hubs["flusight"]
-    [template] = (workspace.submissions(hub) / "model-metadata").iterdir()
+    template, first = sorted((workspace.submissions(hub) / "model-metadata").iterdir())
+    assert first.name == "Team-System4.yml"
+    assert all(yaml.safe_load(path.read_text())["designated_model"] for path in (template, first))
     assert placeholders(template)
     template.write_text(template.read_text().replace("TODO", "filled"))
 

@@ -132,6 +132,7 @@ def _simulated(rng: Generator) -> Iterator[Source]:
 
 def _old(fluview: Panel, rng: Generator) -> Iterator[Source]:
     """Flu, and then ILI as a disease of its own, each seen as today's two signals would see it."""
+    fluview = fluview.between(fluview.first_week, LAST_WEEK)
     days, flu = np.array([week.toordinal() for week in fluview.weeks]), DISEASES.index("flu")
     after = weeks_after_christmas(days)
     in_season = np.flatnonzero((after > -14) & (after < 22))[6:]

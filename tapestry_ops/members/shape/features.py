@@ -78,13 +78,12 @@ class Features:
         yield 2 / np.sqrt(np.maximum((~self._absent).sum(axis=1, keepdims=True), 1))
 
     def _season(self) -> Iterator[Floats]:
-        """The holidays; and for a known disease, its calendar, its level and last year's next weeks."""
-        windows, logs = self._windows, self._logs
+        """For a known disease: the holidays, its calendar, and how high it stands."""
+        windows = self._windows
         after = weeks_after_christmas(windows.days)[:, None, None]
         diseases = windows.diseases[:, None, None]
         is_known = (diseases != UNKNOWN).astype(np.float32)
         yield from (is_known * np.maximum(1 - np.abs(after - week), 0) for week in range(-4, 4))
-        yield from 2 * is_known * self._pooled(logs[3:8:2] - logs[1:6:2])
         angle = weeks_after_christmas(windows.season_days)[:, None, None] * (2 * np.pi / 52.18)
         populations = self._places.populations
         usual = np.stack([_USUAL_RATE * populations, np.full_like(populations, _USUAL_SHARE)], axis=-1)

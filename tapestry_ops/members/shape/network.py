@@ -16,6 +16,8 @@ USUAL_ERRORS = np.array([[0.18], [0.28], [0.36], [0.44]], np.float32)
 """By horizon, on logs."""
 _MIDDLE = len(KNOTS) // 2
 _DAMPING = 0.85
+_FAST = 0.45
+"""Weekly log growth that training hardly ever shows. From there on, a median is not allowed to speed up."""
 _SCORES = [NormalDist().inv_cdf(knot) for knot in KNOTS.tolist()]
 TO_LEVELS = np.array(
     [np.interp([NormalDist().inv_cdf(level) for level in LEVELS], _SCORES, row) for row in np.eye(len(KNOTS))]
@@ -60,10 +62,14 @@ def forward(
 
 def predict_changes(weights: Mapping[str, Floats], rows: Floats) -> Floats:
     """`[..., horizon, level]` from `rows[..., feature]`."""
+    flat = rows.reshape(-1, rows.shape[-1])
     knots = forward(
         {**weights, **CONSTANTS},
-        rows.reshape(-1, rows.shape[-1]),
+        flat,
         lambda x: x * (1 + np.tanh(x / 2)) / 2,
         lambda x: np.logaddexp(x, 0),
     )
+    growth = flat[:, -1, None, None]
+    fastest = (growth + 4 * np.maximum(_FAST - growth, 0)) * (np.array(HORIZONS)[:, None] + 1)
+    knots -= np.maximum(knots[..., _MIDDLE, None] - fastest, 0)
     return np.asarray(knots @ TO_LEVELS).reshape(*rows.shape[:-1], len(HORIZONS), len(LEVELS))

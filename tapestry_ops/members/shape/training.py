@@ -34,8 +34,7 @@ def fit_members(
         progress(f"{done} of {len(seeds)} fitted")
         rng = np.random.default_rng(seed)
         examples = _gather(recipe, corpus, disease, rng)
-        notes = () if corpus.fluview else ("trained without the old flu seasons, which the archive lacks",)
-        yield Member(seed, _train(recipe, examples, rng), notes=notes)
+        yield Member(seed, _train(recipe, examples, rng))
 
 
 def _gather(recipe: "ShapeRecipe", corpus: Corpus, disease: Disease | None, rng: Generator) -> Examples:
