@@ -123,9 +123,11 @@ def main(data, system2):
         (real := root / "real").mkdir()
         run(real, "init", "--team", "Bench", "--hub", root / "hub")
         run(real, "fetch")
+        run(real, "forecast", *ROUND, label="first forecast, System4")
+        run(real, "forecast", "--date", "2026-03-04", label="a later one")
         week(real, root / "hub")
         run(real, "train", "system3", "--date", "2026-10-07", label="train System3, four seasons")
         if system2:
             run(real, "train", "system2", *ROUND, label="train System2, 80 members")
-            run(real, "forecast", *ROUND, label="forecast, System2")
+            run(real, "forecast", "--model", "System2", *ROUND, label="forecast, System2")
         run(real, "import", *(data / "releases").glob("*.parquet"))
