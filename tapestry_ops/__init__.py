@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tapestry_ops.api.files import validate as validate
+    from tapestry_ops.api.localities import local as local
     from tapestry_ops.api.workspace import demo_workspace as demo_workspace
     from tapestry_ops.api.workspace import open_workspace as open_workspace
     from tapestry_ops.core.errors import TapestryError as TapestryError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "open_workspace": "api.workspace",
     "demo_workspace": "api.workspace",
+    "local": "api.localities",
     "score": "scoring.frames",
     "validate": "api.files",
     "TapestryError": "core.errors",

@@ -45,7 +45,7 @@ class OpenWorkspace(Workspace):
             raise UsageError(f"The archive has no series {lacking[0]!r}. Choose from: {', '.join(held)}.")
         if not names:
             raise UsageError("The archive is empty. Call `fetch()`, or run `tapestry-ops import`.")
-        instant = None if as_of is None else _instant(as_of)
+        instant = None if as_of is None else instant_of(as_of)
         return pd.concat([self.archive.history([n]).to_frame(instant) for n in names], ignore_index=True)
 
     def forecast(
@@ -62,7 +62,7 @@ class OpenWorkspace(Workspace):
         """Forecast the round of a date's week, as `tapestry-ops forecast` would, and write no file."""
         chosen = find_ensemble(self, str(ensemble)) if ensemble else None
         target = hub_for(self, chosen, hub, model)
-        round_ = choose_round(self, target, None if date is None else _instant(date).date())
+        round_ = choose_round(self, target, None if date is None else instant_of(date).date())
         found = model_for(self, target, round_.reference_date, chosen, model)
         wanted = parse_outputs(_several(outputs), target) if outputs else found.outputs
         forecaster = Forecaster(self, target, found.ensemble, found.ensemble.first_seeds(seeds))
@@ -119,7 +119,7 @@ def _several(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _instant(when: When) -> datetime:
+def instant_of(when: When) -> datetime:
     """A day, or a midnight with no zone as pandas makes of one, is 23:00. A time with no zone is Eastern."""
     if isinstance(when, str):
         with suppress(ValueError):

@@ -70,12 +70,9 @@ class Snapshot(View):
 
     def of_states(self, states: Geography) -> "Snapshot":
         """The same instant, with the CDC's signals for these states in place of a local hub's."""
-        evidence = self._evidence
-        if states not in evidence.snapshots:
-            signals = signals_of(self.disease)
-            evidence.snapshots[states] = replace(evidence, signals=signals, geography=states, asked={})
-        key = self.disease, self.reference_date, self.instant
-        wider = evidence.snapshots[states]
+        evidence, key = self._evidence, (self.disease, self.reference_date, self.instant)
+        wider = replace(evidence, signals=signals_of(evidence.disease), geography=states, asked={})
+        wider = evidence.snapshots.setdefault(states, wider)
         snapshot: Snapshot = wider.snapshots.setdefault(key, Snapshot(wider, *key))
         return snapshot
 
@@ -142,9 +139,7 @@ class Snapshot(View):
             screened = screen(released, self.coverage, corrections, self.geography, self.signals)
         else:
             screened = fill_absent(released, corrections, self.geography, self.signals)
-        screened = extend(screened, self.reported, corrections, self.geography)
-        flags = (f for f in screened.flags if f.kind != "absent" or f.location in self._asked(f.series))
-        return replace(screened, flags=tuple(flags))
+        return extend(screened, self.reported, corrections, self.geography)
 
     @cached_property
     def panel(self) -> Panel:

@@ -75,6 +75,12 @@ class Workspace:
             "Go to your workspace, or make one with `tapestry-ops init --team ABBR`."
         )
 
+    @classmethod
+    def around(cls) -> Self | None:
+        """The workspace that holds the current folder, if any does."""
+        is_inside = any((folder / FILE_NAME).is_file() for folder in (Path.cwd(), *Path.cwd().parents))
+        return cls.open() if is_inside else None
+
     @cached_property
     def archive(self) -> Archive:
         from tapestry_ops.data.archive import Archive

@@ -62,11 +62,9 @@ def command(
 def _find_hub(name: str | None, paths: list[Path]) -> "tuple[Workspace | None, HubFolder]":
     """The one named; or else the clone that holds the files or the current folder; or the workspace's."""
     from tapestry_ops.scoring.hub_folder import HubFolder, hub_holding, hub_of_files
-    from tapestry_ops.workspace.settings_file import FILE_NAME
     from tapestry_ops.workspace.workspace import Workspace
 
-    is_inside = any((folder / FILE_NAME).is_file() for folder in (Path.cwd(), *Path.cwd().parents))
-    workspace = Workspace.open() if is_inside else None
+    workspace = Workspace.around()
     if not (workspace and name in workspace.hubs):
         places = [Path(name).expanduser()] if name else paths if workspace else [*paths, Path.cwd()]
         if clone := hub_holding([place for place in places if place.exists()]):

@@ -26,7 +26,7 @@ from tapestry_ops.prepare.voluntary import replace_voluntary
 if TYPE_CHECKING:
     from tapestry_ops.snapshot.snapshot import Snapshot
 
-_OLD_FROM = date(2010, 10, 9)
+OLD_FROM = date(2010, 10, 9)
 _FROM: dict[Disease, date] = {"flu": date(2022, 2, 5), "covid": date(2020, 8, 1), "rsv": date(2022, 10, 1)}
 """Flu admissions were not required before February 2022."""
 _FULL_WEIGHT_WEEKS = 156
@@ -81,7 +81,7 @@ class Corpus:
             panel = snapshot.known([s.name for s in signals_of(disease)], _FROM[disease], last, places)
             if any_observed(panel.values, (1, 2)).sum() >= 16:
                 modern.append((disease, replace_voluntary(drop_false_zeros(panel))))
-        fluview = snapshot.known([ILI, POSITIVITY], _OLD_FROM, LAST_WEEK, places)
+        fluview = snapshot.known([ILI, POSITIVITY], OLD_FROM, LAST_WEEK, places)
         return cls(None if np.isnan(fluview.values).all() else fluview, tuple(modern))
 
     @property
@@ -115,7 +115,7 @@ class Corpus:
 def _simulated(rng: Generator) -> Iterator[Source]:
     """Each run is named after a disease at random, so that a calendar is a hint and never a law."""
     runs = _SIMULATED_RUNS
-    days, origins = _OLD_FROM.toordinal() + rng.integers(365, size=runs), np.arange(20, epidemics.WEEKS - 4)
+    days, origins = OLD_FROM.toordinal() + rng.integers(365, size=runs), np.arange(20, epidemics.WEEKS - 4)
 
     def source(name: str, curves: Floats, rates: tuple[float, float], shares: tuple[float, float]) -> Source:
         rate, share = (log_uniform(*span, (runs, 1), rng) for span in (rates, shares))
