@@ -172,8 +172,11 @@ class Backtest:
 
 
 def _absences(ensemble: Ensemble, replayed: Replayed) -> Iterator[str]:
-    for name in ensemble.recipes:
-        if count := sum(name not in forecast.weights for _, forecast in replayed.rounds.values()):
+    for name, recipe in ensemble.recipes.items():
+        served = [
+            made for source, made in replayed.rounds.values() if recipe.serves(source.snapshot.geography)
+        ]
+        if count := sum(name not in made.weights for made in served):
             yield f"The recipe {name} was left out of {count} of {len(replayed.rounds)} rounds"
 
 

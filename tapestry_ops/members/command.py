@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +11,7 @@ from pydantic import Field, field_validator
 
 from tapestry_ops.members.own.process import Process
 from tapestry_ops.members.own.recipes import Program
-from tapestry_ops.members.own.sources import existing, module_files, with_dependencies
+from tapestry_ops.members.own.sources import CODE, existing, module_files, with_dependencies
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,10 +33,16 @@ class Command(Program):
         return " ".join(self.command[:2])
 
     def code(self) -> list[Path]:
-        """The files that the command names. A compiled program outside the workspace is not the team's."""
+        """The scripts that the command names, and its program if that is a file of the workspace."""
         program, *words = self.command
-        named = [path for path in existing([program], [self._root]) if self._is_own(path)]
-        named += existing((word.rpartition("=")[2] for word in words), [self._root])
+        named = [
+            path
+            for path in existing([program], [self._root])
+            if not (path.is_symlink() or Path(program).is_absolute())
+        ]
+        named += filter(
+            _is_script, existing((word.rpartition("=")[2] for word in self.command), [self._root])
+        )
         if "-m" in words[:-1] and Path(program).name.startswith("python"):
             named += module_files(words[words.index("-m") + 1], [self._root])
         return with_dependencies(named, [self._root, self._root / "models"])
@@ -45,12 +53,14 @@ class Command(Program):
             _write(table, path)
         Process([*self.command, *paths, answer], self._root).finish(self.timeout)
 
-    def _is_own(self, program: Path) -> bool:
-        with program.open("rb") as file:
-            return file.read(2) == b"#!" or not (program.is_symlink() or Path(self.command[0]).is_absolute())
-
 
 RECIPE = Command
+
+
+def _is_script(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.fullmatch(CODE, path.suffix)) or file.read(2) == b"#!"
+    return False
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:

@@ -8,6 +8,7 @@ from tapestry_ops.core.locations import UNITED_STATES
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.members.neural.settings import NetworkRecipe
+from tapestry_ops.members.own.recipes import OwnRecipe
 from tapestry_ops.workspace.workspace import Hub
 
 _BRIEF = 200
@@ -32,7 +33,8 @@ def describe(ensemble: Ensemble, hub: Hub, outputs: Iterable[str], is_screened: 
     """By the names of the hubs' metadata fields. Each hub's schema takes some of them."""
     recipes = ensemble.serving(UNITED_STATES if hub.is_cdc else hub.geography).values()
     parts, outputs = [recipe.description for recipe in recipes], list(outputs)
-    is_ensemble = len(parts) > 1 or (len(ensemble.seeds) > 1 and not _is_baseline(ensemble))
+    is_own = all(isinstance(recipe, OwnRecipe) for recipe in ensemble.recipes.values())
+    is_ensemble = len(parts) > 1 or (len(ensemble.seeds) > 1 and not _is_baseline(ensemble) and not is_own)
     summary = f"An ensemble of {_listed(parts)}." if len(parts) > 1 else f"Forecasts by {parts[0]}."
     backfill = _backfill(ensemble, is_screened)
     long = [

@@ -81,6 +81,7 @@ def test_it_is_blended_only_where_it_forecasts(team):
     np.testing.assert_allclose(blended.quantiles, alone.quantiles)
 
 
+@pytest.mark.slow
 def test_outputs_that_need_paths_come_from_the_other_recipes_or_are_named(team):
     team.function("return flat(data, tasks[tasks.location != '39'])")
     outputs = ["admissions", "horizon-minus-one", "samples", "rate-change"]
@@ -166,7 +167,7 @@ def test_one_that_hangs_is_stopped_and_soon_given_up(team, kind):
         (FUNCTION, {"models/student.py": "from helpers import x", "models/helpers/__init__.py": "x = 1"}),
         (FUNCTION, {"models/student.py": "open('models/rates.toml')", "models/rates.toml": "a = 1"}),
         ('command = ["Rscript", "models/m.R"]', {"models/m.R": 'source("lib.R")', "models/lib.R": "x <- 1"}),
-        ('command = ["./go", "--rates=r.json"]', {"go": "#!/bin/sh", "r.json": "{}"}),
+        ('command = ["./go", "--rates=r.yml", "log.txt"]', {"go": "binary", "r.yml": "{}"}),
         ('command = ["make"]\nsources = ["tables"]', {"tables/a/b.csv": "1"}),
         ('files = "kept"', {"kept/2026-01-10-a-b.csv": "1"}),
     ],
@@ -186,10 +187,12 @@ def test_the_key_follows_the_source_and_nothing_else(team, tmp_path, recipe, fil
     assert len({key for key, _ in seen}) == len(seen)
     assert len({digest for _, digest in seen}) == 1
     team.write("models/other.py", "")
+    team.write("log.txt", "ran")
     moved = team.root.rename(tmp_path / "moved")
     assert keys(type(team.api).open(moved)) == seen[-1]
 
 
+@pytest.mark.slow
 def test_a_backtest_after_an_edit_is_of_the_new_source(team):
     team.ensemble(FUNCTION, "")
     forecasts = []
@@ -227,6 +230,7 @@ def test_the_examples_forecast_every_task(team, recipe):
     assert not [note for note in forecast.notes if note.kind == "left out"]
 
 
+@pytest.mark.slow
 def test_skill_weights_replay_a_function_on_each_rounds_own_weeks(team):
     team.function(
         "assert data.target_end_date.max() < tasks.reference_date[0]\n"
@@ -241,3 +245,5 @@ def test_skill_weights_replay_a_function_on_each_rounds_own_weeks(team):
     assert forecast.weights["theirs"] < forecast.weights["flat"] / 10
     assert set(forecast.recent_scores) == {"flat", "theirs"}
     assert forecast.weights["new"] > 0
+    assert team.forecast().weights == forecast.weights
+    assert len((team.root / "rounds").read_text().split()) == 10

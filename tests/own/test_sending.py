@@ -29,6 +29,7 @@ def test_only_what_the_present_source_gives_is_sent(team, live, fork, cli):  # n
     assert sent == live.file().read_text().strip()
 
 
+@pytest.mark.slow
 def test_the_next_run_takes_in_a_model_that_has_recovered(team, live):
     team.function("open('ready').close()\nreturn flat(data, tasks)")
     state = live.state()

@@ -10,8 +10,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-_NAMED = re.compile(r"""["']([^"'\n]+\.(?:py|[Rr]|jl|sh|stan|c|cpp|toml|ya?ml|ini))["']""")
-"""A quoted name of code or settings. Data and JSON are left out, as a program may be writing them."""
+CODE = r"\.(?i:py|r|rmd|jl|sh|js|m|do|sas|jar|stan|c|cpp|toml|ya?ml|ini)"
+"""How the names of code and settings end. Data and JSON are left out, as a program may be writing them."""
+_NAMED = re.compile(rf"""["']([^"'\n]+{CODE})["']""")
 _LONGEST_SCRIPT = 2**22
 _INSTALLED = {"site-packages", "dist-packages"}
 
