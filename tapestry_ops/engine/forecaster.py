@@ -95,6 +95,7 @@ class Forecaster:
             self.protocol,
             workspace.settings.screening,
             ensemble.chain_ladder,
+            ensemble.fill_late,
             {} if hub.is_cdc else hub.repository.profile.locations,
         )
 

@@ -57,7 +57,7 @@ def weigh_by_record(
 ) -> Weighting:
     """From each recipe's logs `[location, signal, horizon, level]` of so many rounds ago.
 
-    `truth[week, location, signal]` is on logs too. A recipe with no record counts as average.
+    `truth[week, location, signal]` is on logs too. A recipe with no record keeps its share.
     """
     own, usual, weeks = np.zeros((3, len(stated)))
     for ago, made in past.items():
@@ -76,7 +76,10 @@ def weigh_by_record(
             weeks += fading * counts.any(axis=(1, 2))
     scores = ((own + 1e-9) / (usual + 1e-9)).round(6)
     behind = np.minimum(scores / max(scores.min(), 1e-6), _WORST).clip(min=1)
-    weights = np.array([*stated.values()]) * behind ** (-_POWER * weeks.max() / (weeks.max() + _PRIOR_WEEKS))
+    weights, has_record = np.array([*stated.values()], float), weeks > 0
+    if has_record.any():
+        earned = (weights * behind ** (-_POWER * weeks.max() / (weeks.max() + _PRIOR_WEEKS)))[has_record]
+        weights[has_record] = earned * weights[has_record].sum() / earned.sum()
     return Weighting(
         dict(zip(stated, weights.tolist(), strict=True)),
         {name: float(score) for name, score, seen in zip(stated, scores, weeks, strict=True) if seen},

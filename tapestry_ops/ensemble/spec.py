@@ -46,6 +46,8 @@ class Ensemble(Section):
     first_season: int = 2022
     chain_ladder: bool = False
     """Correct the newest weeks by the last rounds' revisions, before any recipe's own nowcaster."""
+    fill_late: bool = True
+    """Estimate admissions that are a week behind ED, for members that were not trained on that gap."""
     tail_stretch: float = Field(0.0, ge=0, le=2)
     puerto_rico: bool = False
     covariates: tuple[str, ...] = Field((), max_length=20)

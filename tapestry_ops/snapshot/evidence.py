@@ -57,6 +57,7 @@ class Evidence:
     protocol: Protocol = "prospective"
     screening: bool = True
     chain_ladder: bool = False
+    fill_late: bool = True
     asked: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By signal, the places that it is asked of, if not all."""
     snapshots: dict[object, Any] = field(default_factory=dict, init=False)

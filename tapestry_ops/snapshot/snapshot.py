@@ -135,10 +135,11 @@ class Snapshot(View):
         if self.protocol == "published":
             return Screened(self.reported, (), np.ones(self.reported.values.shape[1:]), signals=self.signals)
         released, corrections = released_part(self.reported, self.signals), self.corrections
+        shared = corrections, self.geography, self.signals, self._evidence.fill_late
         if self._evidence.screening:
-            screened = screen(released, self.coverage, corrections, self.geography, self.signals)
+            screened = screen(released, self.coverage, *shared)
         else:
-            screened = fill_absent(released, corrections, self.geography, self.signals)
+            screened = fill_absent(released, *shared)
         return extend(screened, self.reported, corrections, self.geography)
 
     @cached_property
@@ -212,7 +213,13 @@ class Snapshot(View):
         rounds = [(day, due) for day, due in evidence.deadlines.items() if day < self.reference_date]
         return content_key(
             (self.signals, self.reference_date, self.locations, self.rules.name, self._alterations),
-            (self.protocol, evidence.screening, evidence.chain_ladder, evidence.first_season),
+            (
+                self.protocol,
+                evidence.screening,
+                evidence.chain_ladder,
+                evidence.fill_late,
+                evidence.first_season,
+            ),
             (releases, stand_ins, rounds, self.corrections),
             (evidence.retracted_by(self.instant), evidence.archive.series),
         )

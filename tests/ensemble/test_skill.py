@@ -47,6 +47,12 @@ def test_a_recipe_gains_nothing_by_skipping_hard_places_or_having_no_record():
     assert weighting == ({"a": 3, "b": 1}, {})
 
 
+def test_a_newcomer_keeps_its_share_beside_a_very_bad_recipe():
+    past = {ago: {"a": logs(0), "b": logs(3)} for ago in range(1, 9)}
+    weights = weigh_by_record({"a": 1, "b": 1, "new": 1}, past, TRUTH, IMPORTANCE).weights
+    assert weights["new"] / sum(weights.values()) == pytest.approx(1 / 3) and weights["a"] > 1.7
+
+
 @given(st.floats(-2, 2), st.floats(0.01, 100))
 def test_a_blend_lies_between_its_recipes_and_widens_as_they_disagree(gap, weight):
     blended = np.log1p(blend(np.array([logs(0), logs(gap)]), np.array([1, weight]), CUSHION))

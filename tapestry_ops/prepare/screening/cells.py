@@ -18,8 +18,9 @@ _FEW_PLACES = 5
 class Cells:
     """One disease's signals in units, as `[week, place, signal]`."""
 
-    def __init__(self, panel: Panel, signals: Sequence[Series], geography: Geography):
+    def __init__(self, panel: Panel, signals: Sequence[Series], geography: Geography, fill_late: bool):
         self.panel, self.signals, self.geography = panel, tuple(signals), geography
+        self.fill_late = fill_late
         self.reported = np.stack([panel[signal.name] / signal.unit for signal in signals], axis=-1)
         self.used = self.reported.copy()
         self.kinds = np.full(self.used.shape, "", "U10")

@@ -28,7 +28,7 @@ def fill_gaps(cells: Cells, typical: Floats) -> None:
     is_late = (np.isnan(cells.reported).all(1) | unreleased(cells.reported))[:, None]
     left_missing = is_late.all(2, keepdims=True).repeat(len(cells.signals), axis=2)
     # Until 2025 ED always came a week after admissions, and the models are used to that.
-    left_missing[-1] |= ~cells.is_count & is_late[-1] & ~is_late[-2:].all(0)
+    left_missing[-1] |= ~(cells.is_count & cells.fill_late) & is_late[-1] & ~is_late[-2:].all(0)
     gaps = np.isnan(cells.used) & ~left_missing & ~cells.trusted
     gaps &= gaps[-NEWEST:].any(0) | (cells.kinds != "")
     absent, estimates, places = np.isnan(cells.used).all(0), cells.used.copy(), gaps.any((0, 2))

@@ -27,13 +27,15 @@ def screen(
     corrections: Corrections | None = None,
     geography: Geography = UNITED_STATES,
     signals: Sequence[Series] = (),
+    fill_late: bool = True,
 ) -> Screened:
     """Replace wrong values and gaps with estimates, and say which doubts remain.
 
     `panel` is an as-of view of about 60 weeks, and `coverage` the share of hospitals reporting. `signals`
     are the series to screen, all of one disease: by default the built-in ones. Others pass through.
+    Without `fill_late`, a count that is one week behind the other signal is left missing, as a share is.
     """
-    cells = Cells(panel, signals or signals_in(panel), geography)
+    cells = Cells(panel, signals or signals_in(panel), geography, fill_late)
     set_aside_absent(cells, corrections)
     _judge_all_places(cells)
     typical = _judge_each_place(cells)
@@ -52,9 +54,10 @@ def fill_absent(
     corrections: Corrections | None = None,
     geography: Geography = UNITED_STATES,
     signals: Sequence[Series] = (),
+    fill_late: bool = True,
 ) -> Screened:
     """What a forecast needs even without screening: corrections, and estimates for false zeros and gaps."""
-    cells = Cells(panel, signals or signals_in(panel), geography)
+    cells = Cells(panel, signals or signals_in(panel), geography, fill_late)
     set_aside_absent(cells, corrections)
     fill_gaps(cells, cells.typical())
     _adjust_total(cells)
