@@ -171,6 +171,6 @@ def test_corrections_are_used_as_meant_or_stop_the_forecast(forecast, faults, cl
 
 
 def test_a_damaged_week_gives_a_forecast_that_stays_near_or_is_marked(forecaster):
-    table = pd.DataFrame(trials(forecaster, [date(2025, 12, 20), date(2026, 1, 17), date(2026, 3, 14)], 60))
+    table = pd.DataFrame(trials(forecaster, [date(2025, 12, 20), date(2026, 1, 17), date(2026, 3, 14)], 120))
     assert table[~table.near & ~table.marked].to_dict("records") == []
     assert table.near.mean() > 0.7

@@ -156,9 +156,9 @@ def test_a_covariates_later_revision_changes_neither_a_replay_nor_a_refit(world,
     (world.root / "ensembles/warm.toml").write_text(f'{SMALLEST}inputs.covariates = ["{name}"]')
     world.at("2026-03-01 12:00")
     first = add("2026-02-01", 2)
-    assert json.loads(next((world.root / "out").rglob("*.json")).read_text())["bundle"]["covariates"] == [
-        name
-    ]
+    assert json.loads(next((world.root / "out/provenance").rglob("*.json")).read_text())["bundle"][
+        "covariates"
+    ] == [name]
     assert add("2026-02-20", 2.5) == first
 
 

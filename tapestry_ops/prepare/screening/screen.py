@@ -17,7 +17,13 @@ from tapestry_ops.prepare.screening.gaps import fill_gaps, set_aside_absent
 from tapestry_ops.prepare.screening.nationwide import common_breaks
 from tapestry_ops.prepare.screening.runs import find_runs
 from tapestry_ops.prepare.screening.screened import Screened, signals_in
-from tapestry_ops.prepare.screening.suspects import find_suspects, parted, reporting_share, slack_for_noise
+from tapestry_ops.prepare.screening.suspects import (
+    find_suspects,
+    parted,
+    reporting_share,
+    slack_for_noise,
+    stranded,
+)
 from tapestry_ops.prepare.screening.totals import follow_parts
 
 
@@ -83,7 +89,8 @@ def _judge_each_place(cells: Cells) -> Floats:
     cells.set_aside(wrong > 0, "spike")
     typical = cells.typical()
     _set_aside_suspects(cells, typical, cells.is_part)
-    cells.doubted = np.where(doubted != 0, doubted, drift)
+    together = stranded(to_level(cells.used), typical, cells.slack[-1]) * ~exempt[-1]
+    cells.doubted = np.select([doubted != 0, drift != 0], [doubted, drift], together)
     return typical
 
 

@@ -47,6 +47,21 @@ def parted(level: Floats, typical: Floats, slack: Floats) -> tuple[Bools, Floats
     return is_low & (apart[-1] < -_FADED - slack), np.where(np.abs(apart[-1]) > _PARTED + slack, apart[-1], 0)
 
 
+def stranded(level: Floats, typical: Floats, slack: Floats) -> Floats:
+    """`[place, signal]`: the log errors of a place whose signals have left the other places together.
+
+    They vouch for each other, so no other rule sees them jump against the trend or stay flat through a wave.
+    """
+    departure, errors = level - typical, np.zeros(slack.shape)
+    if len(level) < 2 or level.shape[2] < 2:
+        return errors
+    jump, shortfall = departure[-1] - departure[-2], departure[-1] - observed_median(departure, 0)
+    errors = np.where((shortfall < -_PARTED - slack).all(-1, keepdims=True), shortfall, errors)
+    for side in (-1, 1):
+        errors = np.where((side * jump > _TOO_HIGH + slack).all(-1, keepdims=True), jump, errors)
+    return errors
+
+
 def slack_for_noise(level: Floats, typical: Floats) -> Floats:
     """What to add to the log thresholds of a share that rests on so few cases that it swings by chance.
 
