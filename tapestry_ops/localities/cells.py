@@ -1,6 +1,7 @@
 """The cells of a user's file: its places, and its values with those that are suppressed."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -61,7 +62,7 @@ def _split(text: str) -> tuple[str, str]:
 def read_places(table: pd.DataFrame) -> tuple[Geography, "pd.Series[int]", list[str]]:
     """The places in order of name, each row's position among them, and notes.
 
-    Capitals and spacing do not tell places apart. Two states do, and then join the names.
+    Capitals, spacing and full stops do not tell places apart. Two states do, and then join the names.
     """
     names, states = table["location"], table["state"]
     for name in names.unique():
@@ -69,26 +70,31 @@ def read_places(table: pd.DataFrame) -> tuple[Geography, "pd.Series[int]", list[
             refuse(names, name, "names no place. Fill in every row, and unmerge any merged cells.")
         if "\N{REPLACEMENT CHARACTER}" in name:
             refuse(names, name, "has a letter that is not UTF-8. Open the file, and save as UTF-8 CSV.")
-    keys = names.map({name: " ".join(name.split()).casefold() for name in names.unique()})
-    stated = {text: _state_of(text) for text in states.unique()}
-    rows = pd.DataFrame({"key": keys, "state": states.map(stated), "name": names})
-    rows["population"] = parse_numbers(table["population"])
-    rows["state"] = rows["state"].fillna(rows.groupby("key")["state"].transform("first")).fillna("")
+    keys = names.map({name: _plain(name) for name in names.unique()})
+    stated = states.map({text: None if is_blank(text) else _plain(text) for text in states.unique()})
+    found = stated.map({text: UNITED_STATES.find(text) for text in stated.dropna().unique()})
+    # In Australia, WA is not Washington.
+    found = found.where(found.isin(UNITED_STATES.parts) & (found.count() > 2 / 3 * stated.count()))
+    rows = pd.DataFrame({"key": keys, "name": names, "population": parse_numbers(table["population"])})
+    elsewhere = stated.mask(found.notna().groupby(keys).transform("any")).dropna().astype(str)
+    state = found.astype(object).where(found.notna(), "(" + elsewhere.str.upper() + ")")
+    rows["state"] = state.where(state.notna(), state.groupby(keys).transform("first")).where(pd.notna, "")
     groups = rows.groupby(["key", "state"])
     spellings = rows.value_counts(["key", "state", "name"], sort=False).sort_index().groupby(["key", "state"])
     places = tuple(_places(pd.DataFrame(spellings.idxmax().tolist()), groups["population"].last()))
-    unknown = sorted(text for text, code in stated.items() if code and code not in UNITED_STATES.parts)
-    notes = [f"{', '.join(unknown[:5])}: no US state, so no state's forecast is used there."] * bool(unknown)
+    unknown = ", ".join(sorted(states[elsewhere.index].unique())[:5])
+    notes = [f"Not taken as a US state, so no state's forecast is used: {unknown}."] if unknown else []
     return Geography(places).with_siblings(), groups.ngroup(), notes
 
 
-def _state_of(text: str) -> str | None:
-    return None if is_blank(text) else UNITED_STATES.find(text) or text.title()
+def _plain(text: str) -> str:
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    return " ".join("".join(filter(str.isprintable, word)).rstrip(".") for word in words)
 
 
 def _places(spelled: pd.DataFrame, populations: "pd.Series[float]") -> Iterator[Place]:
     is_shared = spelled.duplicated(0, keep=False)
     for (_, state, name), shared, size in zip(spelled.to_numpy(), is_shared, populations, strict=True):
-        name = f"{name}, {UNITED_STATES.names.get(state, state)}" if shared else name
+        name = f"{name}, {UNITED_STATES.names.get(state, state[1:-1])}" if shared else name
         parent = state if state in UNITED_STATES.parts else None
         yield Place(name, name, population=size if size > 0 else None, parent=parent)

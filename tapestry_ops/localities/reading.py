@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.core.arrays import Floats, any_observed, empty_newest_weeks
+from tapestry_ops.core.arrays import Floats, empty_newest_weeks
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.series import Measure
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.data.tables import column_name, parse_dates, read_table
 from tapestry_ops.localities.cells import read_places, read_values
-from tapestry_ops.localities.weeks import day_of, days_between_reports, to_weeks, week_ends
+from tapestry_ops.localities.weeks import KEPT_WEEKS, day_of, days_between_reports, to_weeks, week_ends
 
 REQUIRED, OPTIONAL = ("date", "location", "value"), ("state", "population")
 MAX_PLACES, MAX_MEGABYTES = 5000, 100
@@ -48,13 +48,14 @@ def read_reports(given: Path | pd.DataFrame, day: date | None = None) -> Reports
     rows = cells.assign(day=days, place=places).sort_values(["place", "day"], kind="stable")
     if rows["value"].isna().all():
         raise TapestryError(f"Every value in {source} is blank or suppressed. Export it again with its data.")
-    rows = _stated_once(rows, "day", source)
-    spacing = days_between_reports(rows, source)
+    spacing = days_between_reports(rows.drop_duplicates(["place", "day"]), source)
     rows["week"] = week_ends(rows["day"], spacing)
-    rows = _stated_once(rows, "week", source) if spacing == 7 else rows
-
+    last, span = _last_week(rows, day, source, notes), [day_of(each) for each in (days.min(), days.max())]
+    rows = rows[rows["week"].between(last - 7 * (KEPT_WEEKS - 1), last)]
+    if rows.empty:
+        raise UsageError(f"The dates of {source} run from {span[0]} to {span[1]}. Give a date near them.")
+    rows = _stated_once(rows, "day" if spacing == 1 else "week", source, notes)
     is_count = not is_percent and bool((rows["value"][~rows["is_bounded"]].dropna() % 1 == 0).all())
-    last = _last_week(rows, day, source, notes)
     values, omits_zeros = to_weeks(rows, len(geography.codes), last, spacing, is_count)
     if day is None and (unfinished := empty_newest_weeks(values)):
         values, last = values[:-unfinished], last - 7 * unfinished
@@ -68,11 +69,6 @@ def read_reports(given: Path | pd.DataFrame, day: date | None = None) -> Reports
         notes.append("There are many counts of 1 and none of 0, so a date with no row counts as 0.")
     if bounded := int(rows["is_bounded"].sum()):
         notes.append(f"A value such as <5 counts as the middle of what it allows (rows: {bounded:,}).")
-    if day and not any_observed(values, (0, 1)):
-        first, newest = day_of(rows["day"].min()), day_of(rows["day"].max())
-        raise UsageError(
-            f"The dates of {source} run from {first} to {newest}. Give a date among or after them."
-        )
     measure: Measure = "percent" if is_percent else "count" if is_count else "rate"
     return Reports(source, geography, values, day_of(last) + WEEK, measure, tuple(notes))
 
@@ -93,20 +89,26 @@ def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _stated_once(rows: pd.DataFrame, unit: str, source: str) -> pd.DataFrame:
-    """A row that only repeats another, or leaves it blank, is dropped."""
+def _stated_once(rows: pd.DataFrame, unit: str, source: str, notes: list[str]) -> pd.DataFrame:
+    """A row that only repeats another, or leaves it blank, is dropped. A rare near repeat is a revision."""
     key = ["place", unit]
     if not rows.duplicated(key).any():
         return rows
-    rows = rows.sort_values([*key, "value"], kind="stable").drop_duplicates([*key, "value"])
-    stated = rows.dropna(subset="value")
-    if len(clash := stated[stated.duplicated(key, keep=False)]):
-        first, second = sorted(clash.index[:2])
+    groups = rows.groupby(key)["value"]
+    low, high = groups.transform("min"), groups.transform("max")
+    differs = high > low
+    if (clashes := differs & ((high > 1.1 * low) | (differs.mean() > 0.02)) & rows["value"].notna()).any():
+        first, second = sorted(rows[clashes].drop_duplicates([*key, "value"]).index[:2])
         raise TapestryError(
             f"Lines {first} and {second} of {source} give one place two values for the same {unit}. Keep one "
             "row for each place and date: add up age groups and the like, or give each a name of its own."
         )
-    return rows.drop_duplicates(key)
+    if differs.any():
+        notes.append(
+            f"Rows that nearly repeat each other, such as line {differs.idxmax()}, count as their mean."
+        )
+    mean = (low + high) / 2
+    return rows.assign(value=mean.round().where((low % 1 == 0) & (high % 1 == 0), mean)).drop_duplicates(key)
 
 
 def _last_week(rows: pd.DataFrame, day: date | None, source: str, notes: list[str]) -> int:

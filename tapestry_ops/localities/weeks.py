@@ -39,11 +39,11 @@ def week_ends(days: "pd.Series[int]", spacing: int) -> "pd.Series[int]":
 
 
 def to_weeks(rows: pd.DataFrame, places: int, last: int, spacing: int, is_count: bool) -> tuple[Floats, bool]:
-    """`[week, place]` up to `last`, and whether absent rows were taken as zeros.
+    """`[week, place]` for the `KEPT_WEEKS` up to `last`, and whether absent rows were taken as zeros.
 
     A week is missing unless it has every weekday on which the place usually reports.
     """
-    per_week, rows = 7 // spacing, rows[rows["week"].between(last - 7 * (KEPT_WEEKS - 1), last)]
+    per_week = 7 // spacing
     shape = KEPT_WEEKS * per_week, places
     steps = (rows["day" if spacing == 1 else "week"].to_numpy() - last) // spacing - 1
     values, is_listed = np.full(shape, np.nan), np.zeros(shape, bool)

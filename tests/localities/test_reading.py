@@ -82,7 +82,7 @@ def test_places_are_told_apart_by_state_and_not_by_capitals(read):
         ("Portland", "Oregon"),
         ("St Paul", "27"),
         ("St Paul", ""),
-        ("ST  PAUL", "mn"),
+        ("ST.  PAUL", "mn."),
     ]
     rows += [("007", ""), ("NA", "Bavaria")]
     text = "".join(
@@ -131,3 +131,24 @@ def test_a_data_frame_reads_like_its_file(read):
     reports = read_reports(frame.assign(value=[1.5, NAN, 2e-7], state=None))
     assert_array_equal(reports.values, read(lines([1.5, "", "0.0000002"])).values)
     assert reports.geography.codes == ("7",)
+
+
+def test_rows_that_agree_or_are_too_old_to_be_read_do_not_clash(read):
+    old = lines([1], first=SATURDAY - timedelta(700)) + lines([2], first=SATURDAY - timedelta(700))
+    assert_array_equal(read(old + lines([4, 5]) + lines([4, ""])).values[-2:, 0], [4, 5])
+
+
+def test_another_countrys_states_are_no_parents_and_still_tell_places_apart(read):
+    rows = [("Perth", "WA"), ("Perth", "TAS"), ("Darwin", "NT")]
+    text = "".join(f"{SATURDAY},{name},5,{state}\n" for name, state in rows)
+    places = read(text, header="date,location,value,state").geography
+    assert (places.codes, places.parents) == (("Darwin", "Perth, TAS", "Perth, WA"), {})
+
+
+def test_a_rare_near_repeat_counts_as_the_mean(read):
+    text = lines([7.0] * 60) + lines([7.5] * 60, "Other")
+    reports = read(text + lines([6.9]))
+    assert reports.values[-60, 0] == 6.95 and "nearly repeat" in reports.notes[0]
+    for more in (lines([5.5]), lines([6.9] * 60)):
+        with pytest.raises(TapestryError, match="two values"):
+            read(text + more)
