@@ -1,6 +1,7 @@
 """System4's general network for a user's file: fitted once, on whatever there is to learn from."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from platformdirs import user_cache_path
@@ -15,6 +16,7 @@ from tapestry_ops.ensemble.fitting import Compute, Job, run_jobs
 from tapestry_ops.ensemble.member_file import read_member
 from tapestry_ops.ensemble.plan import file_name
 from tapestry_ops.ensemble.spec import load_ensemble
+from tapestry_ops.localities.winters import made_up_winters
 from tapestry_ops.members.parent import Parent
 from tapestry_ops.members.recipe import Member
 from tapestry_ops.members.shape.corpus import OLD_FROM, Corpus
@@ -40,24 +42,17 @@ class Network:
     """The workspace's, in the round that is nearest to the file's."""
 
     @property
-    def is_untried(self) -> bool:
-        """Whether it has seen only simulated epidemics."""
-        return not (self.corpus.fluview or self.corpus.modern)
-
-    @property
-    def lacks(self) -> list[str]:
-        notes = []
+    def lacks(self) -> Iterator[str]:
         if not self.corpus.fluview:
-            notes.append(
-                "The network has not learned from the US flu seasons of 2010 to 2020, and is much the worse "
-                "for it. Run this once online, or name a folder with the FluView files in TAPESTRY_FLUVIEW."
+            yield (
+                "The network has learned from made-up winters, and not the real US ones of 2010 to 2020. For "
+                "those, run this once online, or name a folder with the FluView files in TAPESTRY_FLUVIEW."
             )
         if not self.corpus.modern:
-            notes.append(
-                "The network has not learned from recent flu, COVID and RSV seasons, which makes its errors "
-                "about a twentieth larger. It does so in a workspace, after `tapestry-ops fetch`."
+            yield (
+                "The network has not learned from recent flu, COVID and RSV seasons. It does so in a "
+                "workspace, after `tapestry-ops fetch`."
             )
-        return notes
 
 
 def fitted_network(workspace: Workspace | None, reference_date: date, disease: Disease) -> Network:
@@ -75,14 +70,12 @@ def fitted_network(workspace: Workspace | None, reference_date: date, disease: D
             workspace = None
     if not workspace:
         snapshot, corpus = None, _old_seasons(home)
-    job = Job(
-        "The network",
-        parent.network.training(corpus, None),
-        ensemble.seeds[:_SEEDS],
-        home.bundles / "members",
-    )
-    run_jobs([job] if job.unfitted() else [], Compute("cpu"))
-    members = [read_member(job.folder / file_name(job.training, seed)) for seed in job.seeds]
+    jobs = []
+    for seed in ensemble.seeds[:_SEEDS]:
+        own = corpus if corpus.fluview else replace(corpus, fluview=made_up_winters(seed))
+        jobs.append(Job("The network", parent.network.training(own, None), (seed,), home.bundles / "members"))
+    run_jobs([job for job in jobs if job.unfitted()], Compute("cpu", home.settings.workers))
+    members = [read_member(job.folder / file_name(job.training, *job.seeds)) for job in jobs]
     return Network(parent, members, corpus, snapshot)
 
 

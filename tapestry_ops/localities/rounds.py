@@ -21,7 +21,7 @@ from tapestry_ops.prepare.doubt import with_width
 
 REPLAYED = 12
 _STATED = {"shape": 0.5, "calendar": 0.5, "state": 0.3}
-_FLAT, _FLAT_IF_UNTRIED = 0.1, 0.3
+_FLAT = 0.1
 """The baseline's share. It is fixed, since it does best just when its record is worst: at a turn."""
 
 
@@ -58,8 +58,7 @@ class Rounds:
         truth = np.log(now.steps.reported + CUSHION)[..., None]
         stated = {name: _STATED[name] for name in now.views}
         earned = weigh_by_record(stated, past, truth, np.ones(truth.shape[1:])).weights
-        flat = _FLAT_IF_UNTRIED if self.network.is_untried else _FLAT
-        return {name: (1 - flat) * w / sum(earned.values()) for name, w in earned.items()} | {"flat": flat}
+        return {name: (1 - _FLAT) * w / sum(earned.values()) for name, w in earned.items()} | {"flat": _FLAT}
 
     def forecast(self, ago: int) -> Floats | None:
         if (now := self.round(ago)) is None:
@@ -86,8 +85,6 @@ class Rounds:
             made["calendar"] = views.by_network(
                 network.members, steps, self._places, last, self.disease, shift
             )
-        if network.is_untried:
-            made = {name: views.restrained(quantiles, steps) for name, quantiles in made.items()}
         if network.snapshot and self.reports.geography.parents:
             with suppress(TapestryError):  # The archive has nothing on the states for that week.
                 now = replayable(network.snapshot, ago) if ago else network.snapshot

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, observed_max, observed_mean
+from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.series import Disease, Series
 from tapestry_ops.localities.steps import CUSHION, Steps
@@ -33,12 +33,6 @@ def by_network(
     rows, anchors = features.rows()[0, :, COUNT], features.anchors[0, :, COUNT, None, None]
     logs = anchors + np.mean([predict_changes(member.arrays, rows) for member in members], axis=0)
     return np.maximum.accumulate(np.maximum(np.exp(logs) - CUSHION, 0), axis=-1)
-
-
-def restrained(quantiles: Floats, steps: Steps) -> Floats:
-    """Halve, on logs, what lies above the past year's high. Simulations alone teach no usual ceiling."""
-    top = np.where(np.isnan(steps.filled[:8]).all(axis=0), np.inf, observed_max(steps.filled, 0) + CUSHION)
-    return np.asarray(np.minimum(quantiles, np.sqrt((quantiles + CUSHION) * top[:, None, None]) - CUSHION))
 
 
 def calendar_shift(steps: Steps, last: date) -> int | None:
