@@ -63,7 +63,7 @@ def speed() -> None:
         (5001, 1092, 7),
     ):
         dates = pd.date_range(end="2026-01-03", periods=days // step, freq=f"{step}D")
-        wave = np.exp(1.5 * np.cos(2 * np.pi * dates.dayofyear.to_numpy() / 365))
+        wave = np.exp(1.5 * np.cos(2 * np.pi * dates.day_of_year.to_numpy() / 365))
         rows = pd.MultiIndex.from_product([range(places), dates], names=["location", "date"]).to_frame()
         rows["value"] = rng.poisson(np.outer(rng.lognormal(2, 1.5, places), wave)).ravel()
         rows["state"] = np.array(STATES)[rows.location % len(STATES)]

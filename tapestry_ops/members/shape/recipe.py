@@ -17,7 +17,7 @@ from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import Disease
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.members.recipe import Member, Recipe, Training
-from tapestry_ops.members.shape.corpus import Corpus
+from tapestry_ops.members.shape.corpus import Corpus, busy_level
 from tapestry_ops.members.shape.features import Features
 from tapestry_ops.members.shape.network import predict_changes
 from tapestry_ops.members.shape.settings import Doubts, Mix
@@ -63,7 +63,7 @@ class ShapeRecipe(Recipe):
         """`[member, location, series, horizon, level]`. A count and a share inform each other."""
         values = panel.between(panel.last_week - (WEEKS - 1) * WEEK, panel.last_week).values
         slots = [COUNT if each.is_count else SHARE for each in series]
-        scales = np.array([1 if each.is_count else 1e-4 / each.unit for each in series])
+        scales = np.array([_scale(each, values[..., column]) for column, each in enumerate(series)])
         paired = np.full((WEEKS, len(series), len(panel.locations), 2), np.nan, np.float32)
         for column, slot in enumerate(slots):
             for shown in (column, *[other for other, its in enumerate(slots) if its != slot][:1]):
@@ -76,3 +76,10 @@ class ShapeRecipe(Recipe):
         logs = anchors[..., None, None] + np.array([predict_changes(m.arrays, rows) for m in members])
         quantiles = from_logs(logs, places.cushions[:, slots]) / scales[:, None, None]
         return np.maximum.accumulate(quantiles, axis=-1)
+
+
+def _scale(series: Series, values: Floats) -> float:
+    """A share is read as it is. A rate has no known unit, so its busy weeks count as 4% of visits."""
+    if series.measure in ("rate", "level"):
+        return 0.04 / float(busy_level(values.ravel()))
+    return 1 if series.is_count else 1e-4 / series.unit
