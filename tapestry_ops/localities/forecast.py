@@ -59,7 +59,7 @@ def forecast_local(
     given: Path | pd.DataFrame, day: date | None, disease: Disease, workspace: Workspace | None
 ) -> LocalForecast:
     reports = read_reports(given, day)
-    if not (steps := Steps.of(reports.values)).is_usable.any():
+    if not (steps := Steps.of(reports.values, reports.measure == "count")).is_usable.any():
         most = (~np.isnan(steps.reported[-RECENT_WEEKS:])).sum(axis=0).max()
         raise TapestryError(
             f"There is too little history in {reports.source} for the week ending {reports.reference_date}. "

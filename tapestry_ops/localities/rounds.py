@@ -45,7 +45,7 @@ class Rounds:
 
     def round(self, ago: int) -> Round | None:
         if ago not in self._made:
-            steps = Steps.of(self._known(ago))
+            steps = Steps.of(self._known(ago), self.reports.measure == "count")
             self._made[ago] = self._make(ago, steps) if ago <= REPLAYED and steps.is_usable.any() else None
         return self._made[ago]
 

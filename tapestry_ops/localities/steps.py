@@ -34,11 +34,13 @@ class Steps:
     is_usable: Bools
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
+    def of(cls, values: Floats, is_count: bool = False) -> Self:
+        """A count's step is at least 1, although `<5` may have been read as 2.5."""
         values = np.pad(values, ((WEEKS, 0), (0, 0)), constant_values=np.nan)[-WEEKS:]
         scale = float(np.nanmax(values, initial=0)) or 1.0
         gaps = np.diff(np.unique(np.append(values[values > 0] / scale, 0).round(12)))
         size = scale * np.maximum(gaps.min(initial=1), busy_level(values / scale) / _BUSY_STEPS)
+        size = np.maximum(size, is_count)
         reported = _without_false_zeros((values / size).round(6))
         seen = ~np.isnan(reported)
         late = WEEKS - 1 - last_true(seen)[-1]

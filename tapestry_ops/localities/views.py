@@ -49,5 +49,6 @@ def calendar_shift(steps: Steps, last: date) -> int | None:
 
 def flat(steps: Steps, last: date) -> Floats:
     """No change from the newest report."""
-    values = np.where(steps.is_usable, steps.reported, np.nan)[..., None]
+    is_late = np.arange(len(steps.filled))[::-1, None] < steps.late
+    values = np.where(is_late, np.nan, steps.filled)[..., None]
     return flat_quantiles(Panel(last, (), ("value",), values), [Series("value", "count")])[:, 0]

@@ -98,6 +98,12 @@ def test_any_short_gappy_small_file_gets_a_sound_forecast(seed, tmp_path):
     assert (quantiles >= 0).all() and (np.diff(quantiles) >= 0).all() and quantiles[..., 11].max() < 15
 
 
+def test_a_place_that_reports_now_and_then_is_forecast():
+    rows = table((40,))
+    rows = rows[rows.date.isin(DAYS[[-24, -23, -18, -17, -12, -7, -2, -1]])]
+    assert ops.local(rows).quantiles[0, 0, 11] == pytest.approx(rows.value.iloc[-1], rel=0.4)
+
+
 def test_too_little_history_is_refused_before_any_fit(monkeypatch):
     monkeypatch.setattr(network, "load_ensemble", None)
     with pytest.raises(ops.TapestryError, match=r"too little history .* needs 8 reports .* fullest has 7"):
