@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _CHARTS, _PAST_WEEKS = 200, 20
 _VIEWS = {
     "shape": "a network that reads the shape of the recent weeks",
+    "smooth": "the same network, on counts with their chance swings smoothed",
     "calendar": "the same network, told the time of year",
     "state": "the state's forecast, scaled to the place",
     "flat": "no change",

@@ -20,7 +20,7 @@ from tapestry_ops.members.shape.windows import Places
 from tapestry_ops.prepare.doubt import with_width
 
 REPLAYED = 12
-_STATED = {"shape": 0.5, "calendar": 0.5, "state": 0.3}
+_STATED = {"shape": 0.5, "smooth": 0.5, "calendar": 0.5, "state": 0.3}
 _FLAT = 0.1
 """The baseline's share. It is fixed, since it does best just when its record is worst: at a turn."""
 
@@ -79,6 +79,8 @@ class Rounds:
     def _make(self, ago: int, steps: Steps) -> Round:
         network, last = self.network, self.reports.reference_date - (ago + 1) * WEEK
         made = {"shape": views.by_network(network.members, steps, self._places, last, None)}
+        if steps.is_small:
+            made["smooth"] = views.by_network(network.members, steps.smoothed(), self._places, last, None)
         in_the_us = len(self.reports.geography.parents) == len(steps.size)
         if (shift := views.calendar_shift(steps, last)) is not None or in_the_us:
             shift = 0 if in_the_us else shift or 0

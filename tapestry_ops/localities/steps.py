@@ -1,6 +1,6 @@
 """A user's weeks, ready for a network: on a common scale, with gaps filled. Nothing depends on the unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,9 @@ from tapestry_ops.prepare.screening.estimates import DAMPING, carry, last_true, 
 FEWEST_WEEKS, RECENT_WEEKS = 8, 26
 CUSHION = 1.5
 """In steps: that of a count, in the network's training."""
-_BUSY_STEPS = 300
+_BUSY_STEPS, _SMALL = 300, 40
+_REAL = 0.15
+"""The variance on logs of a week's real change, which is set against that of chance."""
 _NEVER_ZERO = 15
 """A place that has just had so many steps a week, for three weeks, does not truly report none."""
 
@@ -46,6 +48,20 @@ class Steps:
         late = WEEKS - 1 - last_true(seen)[-1]
         is_usable = (seen[-RECENT_WEEKS:].sum(axis=0) >= FEWEST_WEEKS) & (late <= MAX_WEEKS_LATE)
         return cls(size, reported, _filled(np.where(is_usable, reported, np.nan)), late, is_usable)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether chance is much of the usual place's movement, even in its busy weeks."""
+        return bool(np.median(busy_level(self.filled[:, self.is_usable])) < _SMALL)
+
+    def smoothed(self) -> Self:
+        """Each of the newest weeks is drawn toward the one before, the more so the smaller it is."""
+        filled = self.filled.copy()
+        for week in range(1 - FEWEST_WEEKS, 0):
+            before, now = filled[week - 1], filled[week]
+            chance = 1 / (np.maximum(before, (before + now) / 2) + 1)
+            filled[week] = np.where(np.isnan(before), now, before + (now - before) * _REAL / (_REAL + chance))
+        return replace(self, filled=filled)
 
 
 def _without_false_zeros(steps: Floats) -> Floats:

@@ -104,6 +104,13 @@ def test_a_place_that_reports_now_and_then_is_forecast():
     assert ops.local(rows).quantiles[0, 0, 11] == pytest.approx(rows.value.iloc[-1], rel=0.4)
 
 
+def test_one_low_week_among_small_counts_is_not_taken_at_its_word():
+    steps = Steps.of(np.array([[6, 600]] * 12 + [[2, 200]], float), is_count=True)
+    small, large = steps.smoothed().filled[-1] * steps.size
+    assert 3.5 < small < 5 and large < 215
+    assert "smooth" in ops.local(table((1, 2))).weights and "smooth" not in ops.local(table((90,))).weights
+
+
 def test_too_little_history_is_refused_before_any_fit(monkeypatch):
     monkeypatch.setattr(network, "load_ensemble", None)
     with pytest.raises(ops.TapestryError, match=r"too little history .* needs 8 reports .* fullest has 7"):
