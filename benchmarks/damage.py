@@ -67,7 +67,7 @@ def trials(forecaster: Forecaster, rounds: Sequence[date], cases: int) -> Iterat
 
 
 if __name__ == "__main__":
-    root, name, count = [*sys.argv[1:], *("system3", "1000")[len(sys.argv) - 2 :]]
+    root, name, count = [*sys.argv[1:], *("system4", "1000")[len(sys.argv) - 2 :]]
     workspace = Workspace.open(Path(root))
     ensemble = find_ensemble(workspace, name)
     two_seeds = Forecaster(workspace, workspace.hub("flusight"), ensemble, ensemble.backtest_seeds[:2])
