@@ -85,11 +85,12 @@ class Layout:
 
     @property
     def locations(self) -> set[str]:
-        """Those that the hub takes and the user has not withheld."""
+        """Those that the hub takes, the user has not withheld, and are not `silent`."""
         snapshot, signal = self.outlook.snapshot, self.outlook.signal
         withheld = snapshot.corrections.withheld(snapshot.reference_date, signal.name)
         return (
             set(self.task.allowed("location"))
             - withheld
+            - snapshot.silent
             - ({PUERTO_RICO} if signal.name in SIGNALS and not signal.is_count else set())
         )

@@ -75,6 +75,10 @@ def _parts(forecast: Forecast, snapshot: Snapshot, outputs: Sequence[Output]) ->
     if not any(kind in outputs for kind in KINDS) and {"samples", "horizon-minus-one"} & set(outputs):
         yield left_out("samples and horizon -1", "neither admissions nor ed is among the outputs")
 
+    if silent := snapshot.silent:
+        names = ", ".join(name for code, name in snapshot.geography.names.items() if code in silent)
+        yield left_out(f"{len(silent)} locations", f"they have had no report for a month ({names})")
+
     config = HubConfig.load(snapshot.rules)
     for signal in forecast.signals:
         if np.isnan(snapshot.reported[signal.name]).all():

@@ -13,6 +13,8 @@ from tapestry_ops.outputs.outlook import Outlook
 from tapestry_ops.outputs.rows import Layout, Part, left_out
 from tapestry_ops.workspace.settings import Output
 
+_TAIL = 0.9
+
 
 def weekly_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output]) -> Iterator[Part]:
     name = outlook.signal.name
@@ -21,12 +23,7 @@ def weekly_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output])
             yield left_out(name, "the hub does not list this round for it")
         return
     yield from layout.weekly("quantile", outlook.quantiles, HORIZONS, LEVELS.tolist())
-    names, taken = outlook.snapshot.geography.names, layout.locations
-    for code, value, cap in zip(names, outlook.uncapped.max(axis=(1, 2)), outlook.caps, strict=True):
-        if value > cap and code in taken:
-            yield Note("capped", f"{names[code]}, {name}: capped quantiles of up to {value:.4g}", code)
-        elif np.isnan(value) and code in taken:
-            yield Note("left out", f"{names[code]}, {name}: left out what no recipe forecast", code)
+    yield from _cuts(layout)
     if "horizon-minus-one" in outputs:
         yield from layout.weekly("quantile", outlook.newest_quantiles, [-1], LEVELS.tolist())
         if outlook.revisions is None:
@@ -34,6 +31,24 @@ def weekly_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output])
             yield Note("data", f"{name}: {why}, so horizon -1 has half of horizon 0's spread")
     if "samples" in outputs:
         yield from _samples(layout)
+
+
+def _cuts(layout: Layout) -> Iterator[Note]:
+    """Notes on what was capped or not forecast. Far tails often meet the cap, so they share one note."""
+    outlook, taken, in_tail = layout.outlook, layout.locations, 0
+    name, names = outlook.signal.name, outlook.snapshot.geography.names
+    for code, values, cap in zip(names, outlook.uncapped, outlook.caps, strict=True):
+        if code not in taken:
+            continue
+        if np.isnan(values).any():
+            yield Note("left out", f"{names[code]}, {name}: left out what no recipe forecast", code)
+        elif values[:, LEVELS <= _TAIL].max() > cap:
+            yield Note("capped", f"{names[code]}, {name}: capped quantiles of up to {values.max():.4g}", code)
+        elif values.max() > cap:
+            in_tail += 1
+    if in_tail:
+        places = f"{in_tail} location{'s' * (in_tail > 1)}"
+        yield Note("model", f"{name}: capped quantiles above {_TAIL:.0%} in {places}")
 
 
 def _samples(layout: Layout) -> Iterator[Part]:

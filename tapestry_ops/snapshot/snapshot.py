@@ -18,6 +18,7 @@ from tapestry_ops.prepare.corrections import Corrections
 from tapestry_ops.prepare.late_weeks import MAX_WEEKS_LATE, extend, released_part
 from tapestry_ops.prepare.precedents import Precedents
 from tapestry_ops.prepare.screening import Screened, fill_absent, screen
+from tapestry_ops.prepare.screening.nationwide import unreleased
 from tapestry_ops.snapshot.evidence import Cutoff, Evidence
 from tapestry_ops.snapshot.view import View
 
@@ -166,10 +167,23 @@ class Snapshot(View):
 
     @cached_property
     def newest_weeks(self) -> dict[str, date | None]:
-        """For each signal, the newest week that at least half of the locations report."""
-        panel, weeks = self.reported, np.array(self.reported.weeks)
-        gaps = {s: np.isnan(panel[s][:, np.isin(self.locations, self._asked(s))]) for s in panel.series}
-        return {name: max(weeks[gaps[name].mean(axis=1) <= 0.5], default=None) for name in panel.series}
+        """For each signal, the newest week that half of the locations report.
+
+        A quarter are enough once the others are no longer waited for.
+        """
+        return {name: self._newest_week(name) for name in self.reported.series}
+
+    def _newest_week(self, signal: str) -> date | None:
+        values = self.reported[signal][:, np.isin(self.locations, self._asked(signal))]
+        enough = np.where(unreleased(values[..., None])[:, 0], 0.5, 0.25)
+        return max(np.array(self.reported.weeks)[(~np.isnan(values)).mean(axis=1) >= enough], default=None)
+
+    @cached_property
+    def silent(self) -> set[str]:
+        """Where most places have stopped reporting, those places. The rest are too few to speak for them."""
+        is_silent = np.isnan(self.reported.values[-MAX_WEEKS_LATE - 1 :]).all(axis=(0, 2))
+        is_most = self.is_recent and is_silent.mean() > 0.5
+        return {code for code, silent in zip(self.locations, is_silent, strict=True) if silent and is_most}
 
     def _asked(self, signal: str) -> tuple[str, ...]:
         return self._evidence.asked.get(signal) or self.locations

@@ -264,3 +264,35 @@ def test_a_forecast_wholly_above_the_cap_keeps_some_width(inputs_of):
     prediction.quantiles[0, 1] = 0.4
     rows = lay_out(prediction, inputs_of(), ["ed"]).rows
     assert sorted(set(rows.value[rows.location == PLACES[0]])) == [0.2499, 0.25]
+
+
+def test_far_tails_at_the_cap_share_one_note_that_singles_out_no_place(inputs_of):
+    prediction = predict(inputs_of())
+    prediction.quantiles[:, 1, :, -3:] = 0.4
+    made = lay_out(prediction, inputs_of(), ["ed"])
+    assert made.rows.value.max() == 0.25
+    assert [(note.kind, note.text, note.location) for note in made.notes] == [
+        ("model", f"{ED}: capped quantiles above 90% in 5 locations", None)
+    ]
+
+
+@pytest.mark.parametrize("weeks", [4, 9, 20, 60])
+def test_the_places_that_go_on_reporting_are_forecast_when_most_have_stopped(inputs_of, weeks):
+    values = inputs_of().reported.values.copy()
+    values[-weeks:, 1:-1] = np.nan
+    inputs = inputs_of().altered(reported=inputs_of().reported.with_values(values))
+    assert inputs.newest_week == inputs.last_week
+    assert not inputs.late
+    assert not [flag for flag in inputs.screened.flags if flag.kind == "late"]
+    made = lay_out(predict(inputs_of()), inputs, OUTPUTS)
+    assert set(made.rows.location) == {"06", "US"}
+    assert any(note.text.startswith("left out 4 locations") and "Texas" in note.text for note in made.notes)
+
+
+@pytest.mark.parametrize(("weeks", "stopped"), [(3, slice(1, -1)), (6, slice(1, None))])
+def test_a_short_silence_or_a_lone_reporter_is_a_late_release(inputs_of, weeks, stopped):
+    values = inputs_of().reported.values.copy()
+    values[-weeks:, stopped] = np.nan
+    inputs = inputs_of().altered(reported=inputs_of().reported.with_values(values))
+    assert inputs.newest_week == inputs.last_week - weeks * WEEK
+    assert not inputs.silent

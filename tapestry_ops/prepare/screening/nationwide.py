@@ -7,7 +7,7 @@ import numpy as np
 from tapestry_ops.core.arrays import Bools, Floats, observed_mean
 from tapestry_ops.prepare.screening.estimates import DAMPING, common_curve, of_other_signals
 
-_RECENT_WEEKS = 12
+_MONTH, _QUARTER = 4, 12
 _FEWEST_WEEKS = 4
 _BREAK, _ODD = math.log(2.4), math.log(1.9)
 """Of the surprise in one week's growth. In three seasons of real releases it once passed 1.9."""
@@ -20,10 +20,11 @@ _LONGEST_MODERATE = 8
 def unreleased(values: Floats) -> Bools:
     """`[week, signal]`: the newest weeks of `values[week, place, signal]` that under half of places report.
 
-    A place that has not reported for a quarter of a year is not waited for.
+    Places that have been silent for a month are not waited for, unless only a handful are left.
     """
     seen = ~np.isnan(values)
-    few = 2 * seen.sum(1) < np.maximum(seen[-_RECENT_WEEKS:].any(0).sum(0), 1)
+    lately, earlier = (seen[-weeks:].any(0).sum(0) for weeks in (_MONTH, _QUARTER))
+    few = 2 * seen.sum(1) < np.maximum(lately, earlier / 2).clip(min=1)
     return np.asarray(np.logical_and.accumulate(few[::-1])[::-1] & (~few.all(0) | ~seen.any((0, 1))))
 
 
