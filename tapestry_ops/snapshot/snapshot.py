@@ -183,7 +183,7 @@ class Snapshot(View):
         """Where most places have stopped reporting, those places. The rest are too few to speak for them."""
         is_silent = np.isnan(self.reported.values[-MAX_WEEKS_LATE - 1 :]).all(axis=(0, 2))
         is_most = self.is_recent and is_silent.mean() > 0.5
-        return {code for code, silent in zip(self.locations, is_silent, strict=True) if silent and is_most}
+        return {self.locations[place] for place in np.flatnonzero(is_silent & is_most)}
 
     def _asked(self, signal: str) -> tuple[str, ...]:
         return self._evidence.asked.get(signal) or self.locations
