@@ -84,5 +84,4 @@ STATES = tuple(code for code in UNITED_STATES.parts if code != PUERTO_RICO)
 """The 50 states and DC."""
 STATES_AND_US = (*STATES, US)
 NAMES = UNITED_STATES.names
-NEIGHBOURS = UNITED_STATES.neighbours
 location_code = UNITED_STATES.find

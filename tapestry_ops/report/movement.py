@@ -30,6 +30,8 @@ def since_last_week(filed: Filed, view: SignalView, place: int) -> Iterator[str]
         return max(round((value / unit + 1) * ratio) - 1, 0) * unit
 
     revision = f"the week ending {older} was taken as {spelt(then)}, and now as {spelt(now)}"
+    if np.isnan([then, now]).all():
+        revision = f"the week ending {older} has no report"
     arrival = f"the week ending {newest} is taken as {spelt(new)}"
     if np.isnan(foreseen + old + median):
         yield "Since last week (there is no forecast from then to compare with):"

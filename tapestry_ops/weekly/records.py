@@ -63,10 +63,6 @@ class RoundState(Record, frozen=True):
     def title(self) -> str:
         return f"{self.hub} {self.reference_date} {self.model_id}"
 
-    @property
-    def is_submitted(self) -> bool:
-        return self.stage in ("sent", "done")
-
     def describe(self) -> str:
         parts = [
             f"{self.stage} ({self.withheld})" if self.withheld else self.stage,

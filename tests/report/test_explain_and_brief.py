@@ -13,6 +13,9 @@ from tapestry_ops.core.weeks import WEEK, usual_deadline
 from tapestry_ops.engine.files import Source, write_forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.engine.split import Split
+from tapestry_ops.report.filed import Filed
+from tapestry_ops.report.movement import since_last_week
+from tapestry_ops.report.signal_view import views_of
 from tests.report.desk import DAY
 
 HOSP = "wk inc flu hosp"
@@ -68,6 +71,15 @@ def test_a_move_is_split_into_revisions_and_new_data(desk, cli):
     desk.write()
     pattern = r"from (\S+) to (\S+) .*?Revisions: (\S+), .*?New data: (\S+), .*?The model: (\S+),"
     assert numbers(pattern, cli("explain", "Texas")[1]) == [1000, 1500, 200, 300, 0]
+
+
+def test_a_week_that_was_never_reported_has_no_revision(desk):
+    written = desk.write(real=True)
+    filed = Filed(desk.workspace, desk.hub, written.path, written.provenance)
+    view = views_of(filed)[0]
+    view.reported[0] = np.nan
+    view.traces["US"] = view.traces["US"].model_copy(update={"reported_before": [None, None]})
+    assert "  Revisions: the week ending Dec 6 has no report." in since_last_week(filed, view, 0)
 
 
 def test_rows_that_stay_as_sent_keep_their_explanation(desk, cli):
