@@ -33,8 +33,8 @@ class Explained(BaseModel, frozen=True):
     def of(self, figure: str) -> str:
         if figure not in self.amounts:
             return "-" if self.amounts else "untested"
-        return f"{self.amounts[figure]:+.3f}" + (
-            f" ({self.shares[figure]:.0%})" if figure in self.shares else ""
+        return f"{self.amounts[figure]:+z.3f}" + (
+            f" ({self.shares[figure]:z.0%})" if figure in self.shares else ""
         )
 
 
