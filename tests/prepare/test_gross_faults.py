@@ -152,3 +152,5 @@ def test_a_signal_that_one_place_alone_reports_is_not_missed_in_the_others():
     panel = view()
     panel.values[:, 1:, ED] = np.nan
     assert screen(panel).flags == ()
+    panel.values[-1, :, ED] = np.nan
+    assert [flag.kind for flag in screen(panel).flags] == ["late"]

@@ -55,7 +55,7 @@ def _changes(cells: Cells) -> Iterator[Flag]:
     lengths = (len(kinds) - 1 - age) - last_true(~np.roll(goes_on, 1, 0)) + 1
     is_shown = ~goes_on & (age < _SEASON_WEEKS) & (kinds != "")
     # A signal that few places ever report, such as one city's own, is not missed in the others.
-    is_shown &= (kinds != "absent") | ((kinds[-1] == "absent").mean(0) <= 0.5)
+    is_shown &= (kinds != "absent") | ((kinds == "absent").any(0).mean(0) <= 0.5)
     marked = np.argwhere(is_shown | np.isin(kinds, BY_USER))
     everywhere: set[tuple[str, int]] = set()
     for week, place, column in marked[::-1].tolist():
