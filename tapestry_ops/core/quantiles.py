@@ -1,6 +1,7 @@
 """The hubs' 23 quantile levels, and the ways to combine forecasts of them. Levels are the last axis."""
 
 from itertools import chain
+from statistics import NormalDist
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from tapestry_ops.core.arrays import Floats
 
 LEVELS = np.array([0.01, 0.025, *(np.arange(1, 20) / 20), 0.975, 0.99])
 MEDIAN = 11
+NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 _TASKS_PER_CHUNK = 16
 """Few enough that their pooled values stay in the processor's cache."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Prediction
-from tapestry_ops.core.quantiles import LEVELS, MEDIAN, average, wis
+from tapestry_ops.core.quantiles import MEDIAN, NORMAL_SCORES, average, wis
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.prepare.log_scale import cushions, from_logs
 from tapestry_ops.snapshot.snapshot import Snapshot
@@ -23,7 +22,6 @@ _POWER, _WORST = 15, 1.2
 _PRIOR_WEEKS = 2
 _TOTAL_WEIGHT, _SHARE_WEIGHT = 0.5, 0.5
 """The total counts half as much as all its parts, since a wrong trend shows there through the least noise."""
-_NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 Replayer = Callable[[Snapshot], Mapping[str, Prediction]]
 """The recipes' predictions from an earlier snapshot, by the same bundle, remembered and without paths."""
@@ -95,8 +93,8 @@ def blend(logs: Floats, weights: Floats, cushion: Floats) -> Floats:
     """The weighted mean of `logs[recipe, ...]`, as values, and wider by as much as the medians disagree."""
     mean = average(logs, weights)
     median = mean[..., MEDIAN, None]
-    disagreement = average((logs[..., MEDIAN, None] - median) ** 2, weights) * _NORMAL_SCORES**2
-    return from_logs(median + np.sign(_NORMAL_SCORES) * np.sqrt((mean - median) ** 2 + disagreement), cushion)
+    disagreement = average((logs[..., MEDIAN, None] - median) ** 2, weights) * NORMAL_SCORES**2
+    return from_logs(median + np.sign(NORMAL_SCORES) * np.sqrt((mean - median) ** 2 + disagreement), cushion)
 
 
 def replayable(snapshot: Snapshot, ago: int) -> Snapshot:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +12,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Prediction
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.locations import UNITED_STATES
-from tapestry_ops.core.quantiles import LEVELS, MEDIAN
+from tapestry_ops.core.quantiles import MEDIAN, NORMAL_SCORES
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.members.recipe import Member, Training
 from tapestry_ops.members.shape.corpus import STATES
@@ -32,7 +31,6 @@ _QUICK, _SLOW, _ERRORS = 0.4, 0.9, 0.85
 """What a week counts for against the week after: in the recent ratio, the usual one, and its errors."""
 _STAYS = 0.85
 """How much of the recent ratio's distance from the usual one is left after each week."""
-_NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 
 class Parent(ShapeRecipe):
@@ -98,7 +96,7 @@ def follow(values: Floats, cushion: Floats, history: Floats, forecast: Floats) -
         variance[..., horizon, 0] = _faded_means((ratio[weeks:] - expected[:-weeks]) ** 2, _ERRORS)[-1]
     logs = np.log(forecast[:, None] + _BACKGROUNDS[steadiest][..., None, None])
     median = logs[..., MEDIAN, None]
-    spread = np.sign(_NORMAL_SCORES) * np.sqrt((logs - median) ** 2 + variance * _NORMAL_SCORES**2)
+    spread = np.sign(NORMAL_SCORES) * np.sqrt((logs - median) ** 2 + variance * NORMAL_SCORES**2)
     return from_logs(shift + median + spread, cushion)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.quantiles import LEVELS
+from tapestry_ops.core.quantiles import LEVELS, NORMAL_SCORES
 from tapestry_ops.core.weeks import HORIZONS
 
 KNOTS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99], np.float32)
@@ -19,9 +19,7 @@ _DAMPING = 0.85
 _FAST = 0.45
 """Weekly log growth that training hardly ever shows. From there on, a median is not allowed to speed up."""
 _SCORES = [NormalDist().inv_cdf(knot) for knot in KNOTS.tolist()]
-TO_LEVELS = np.array(
-    [np.interp([NormalDist().inv_cdf(level) for level in LEVELS], _SCORES, row) for row in np.eye(len(KNOTS))]
-)
+TO_LEVELS = np.array([np.interp(NORMAL_SCORES, _SCORES, row) for row in np.eye(len(KNOTS))])
 
 
 def _steps_out() -> Floats:
