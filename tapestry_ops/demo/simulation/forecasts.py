@@ -1,18 +1,15 @@
 """The simulated hub's own forecasts, to compare with. Each uses only the report of its Wednesday."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pyarrow as pa
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.quantiles import LEVELS
+from tapestry_ops.core.quantiles import LEVELS, NORMAL_SCORES
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.demo.simulation.target_data import parquet_bytes
 
-_NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 _STEPS = np.array(HORIZONS) + 1
 _MODELS = {"baseline": (0.0, 0.3), "ensemble": (0.75, 0.2)}
 """Each model's share of growth that lasts another week, and its log spread one week ahead."""
@@ -35,7 +32,7 @@ def _extrapolate(report: Panel, persistence: float, spread: float) -> Floats:
     recent = np.log(report.values[-3:] / units + 5)
     growth = (recent[-1] - recent[0]) / 2
     centre = recent[-1, ..., None] + growth[..., None] * np.cumsum(persistence**_STEPS)
-    counts = np.exp(centre[..., None] + spread * _STEPS[:, None] ** 0.7 * _NORMAL) - 5
+    counts = np.exp(centre[..., None] + spread * _STEPS[:, None] ** 0.7 * NORMAL_SCORES) - 5
     ceilings = np.array([np.inf if signal.is_count else 0.25 for signal in signals])
     return np.asarray(np.clip(counts.round() * units[:, None, None], 0, ceilings[:, None, None]).round(4))
 
