@@ -61,7 +61,7 @@ def test_every_flusight_model_scores_as_the_independent_scorer_says(real_data, r
         "truth, score = tool['read_truth'](hub), tool['score_tasks']\n"
         "once = functools.cache(lambda folder: score(folder, truth))\n"
         "tool.update(score_tasks=lambda folder, _: once(folder), read_truth=lambda _: truth)\n"
-        "print(json.dumps([tool['summarise'](hub, hub / 'model-output' / m).to_dict('records')"
+        "print(json.dumps([tool['summarise'](hub, hub / 'model-output' / m, False).to_dict('records')"
         " for m in sys.argv[3:]]))"
     )
     call = [sys.executable, "-c", script, real_data.parent / "tools/referee", real_hubs["flusight"], *models]

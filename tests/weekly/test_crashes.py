@@ -34,6 +34,7 @@ class Wednesday:
             world.commit(path, add_week)
         kept = (*world.root.glob("archive/releases/*"), *world.root.glob("submissions/**/*.*"))
         self.earlier = {path: sha256(path) for path in kept}
+        self.reworded = {}
         self.copies = {path: shutil.copytree(path, folder / path.name) for path in (world.root, fork)}
 
     def rewind(self, needs_fit=False):
@@ -63,10 +64,12 @@ class Wednesday:
         steps = processes.RawValue("i")
         self.rewind(needs_fit)
         assert self.exit_status(lambda: at_each_step(lambda step: setattr(steps, "value", step))) == 0
+        # The method text follows a changed ensemble, so the metadata may be the old or the whole new file.
+        self.reworded = {path: sha256(path) for path in self.earlier if path.suffix == ".yml"}
         return self.world.file(NEXT).read_bytes(), steps.value
 
     def assert_recovers(self, expected):
-        assert {path: sha256(path) for path in self.earlier} == self.earlier
+        assert all(sha256(path) in (old, self.reworded.get(path)) for path, old in self.earlier.items())
         report = self.world.run()
         assert (report.has_failed, report.states[0].stage) == (False, "pushed"), str(report)
         assert self.world.file(NEXT).read_bytes() == expected
