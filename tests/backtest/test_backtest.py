@@ -322,7 +322,7 @@ def test_a_good_mean_does_not_excuse_a_bad_season(_backtested, factor, is_refuse
     workspace = Workspace.open(_backtested)
     tasks = Tasks.load(workspace, workspace.hub("flusight"))
     results, one = read_results(backtest(workspace).folder), tasks.score(tasks.hub)
-    current = pd.concat([one.assign(season="2024-25"), one], ignore_index=True)
+    current = pd.concat([one.assign(season=name) for name in ("2024-25", "2025-26")], ignore_index=True)
     bad = np.resize(factor, 3)[pd.factorize(one.reference_date)[0]]
     candidate = current.assign(native=current.native * np.append(np.full(len(one), 0.2), bad))
     found = Gate.judge(Stored(results, candidate), Stored(results, current)).objections
