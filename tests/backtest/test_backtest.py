@@ -317,7 +317,7 @@ def test_the_gate(_backtested, native, log, ed, objections):
     assert len(found) == len(objections) and all(a in b for a, b in zip(objections, found, strict=True))
 
 
-@pytest.mark.parametrize(("factor", "is_refused"), [(1.03, False), (1.1, True), ([0.9, 2.5, 0.9], True)])
+@pytest.mark.parametrize(("factor", "is_refused"), [(1.03, False), (1.1, True), ([1.7, 0.9, 0.9], True)])
 def test_a_good_mean_does_not_excuse_a_bad_season(_backtested, factor, is_refused):
     workspace = Workspace.open(_backtested)
     tasks = Tasks.load(workspace, workspace.hub("flusight"))
