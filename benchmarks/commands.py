@@ -14,6 +14,7 @@ import pandas as pd
 from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.core.signals import signals_of
 
+CHECKOUT = Path(__file__).parents[1]
 ROUND = ("--date", "2026-01-07")
 SMALL = ("demo", "--seeds", "1")
 TODAY = ("-m", "tapestry_ops")
@@ -24,50 +25,66 @@ WEDNESDAY = (
 )
 
 
-def run(folder, *arguments, label=None, allowed=(0,), on=TODAY):
-    started = time.perf_counter()
-    with (folder / "log.txt").open("w+") as log:
-        call = [sys.executable, *on, *map(str, arguments)]
-        _, status, usage = os.wait4(subprocess.Popen(call, cwd=folder, stdout=log, stderr=log).pid, 0)
-        if os.waitstatus_to_exitcode(status) not in allowed:
-            log.seek(0)
-            sys.exit(log.read())
-    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    print(
-        f"  {label or arguments[0]:32}{wall:7.1f} s wall{cpu:7.1f} s CPU{usage.ru_maxrss / 1024:7.0f} MB",
-        flush=True,
-    )
+class Timer:
+    """Runs one checkout's commands, and shows each one's CPU time over that of an `earlier` timer's."""
+
+    def __init__(self, source, earlier=None):
+        self.source, self.earlier = source, earlier.seconds if earlier else {}
+        self.seconds, self.section = {}, ""
+
+    def begin(self, section):
+        self.section = section
+        print(section)
+
+    def __call__(self, folder, *arguments, label=None, allowed=(0,), on=TODAY, times=1):
+        """A command that changes nothing may be run several `times`, of which the quickest counts."""
+        call, label = [sys.executable, "-P", *on, *map(str, arguments)], label or arguments[0]
+        cpu, wall, megabytes = min(self._once(call, folder, allowed) for _ in range(times))
+        self.seconds[self.section, label] = cpu
+        before = self.earlier.get((self.section, label))
+        ratio = f"{cpu / before:7.2f} of the other's" if before else ""
+        print(f"  {label:32}{wall:7.2f} s wall{cpu:7.2f} s CPU{megabytes:7.0f} MB{ratio}", flush=True)
+
+    def _once(self, call, folder, allowed):
+        started, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(self.source)}
+        with (folder / "log.txt").open("w+") as log:
+            process = subprocess.Popen(call, cwd=folder, stdout=log, stderr=log, env=environment)
+            _, status, usage = os.wait4(process.pid, 0)
+            if os.waitstatus_to_exitcode(status) not in allowed:
+                log.seek(0)
+                sys.exit(log.read())
+        return usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def week(folder, hub):
-    run(folder, "fetch", label="fetch, nothing new")
+def week(run, folder, hub):
+    run(folder, "fetch", label="fetch, nothing new", times=3)
     run(folder, "train", *SMALL, *ROUND, label="train, 2 small members")
     run(folder, "forecast", "--ensemble", *SMALL, *ROUND, "--out", "out")
     file = next((folder / "out").glob("model-output/*/*.csv"))
-    run(folder, "validate", file, "--hub", hub, "--ignore-window", allowed=(0, 1))
+    run(folder, "validate", file, "--hub", hub, "--ignore-window", allowed=(0, 1), times=3)
     for label in ("backtest, one season", "backtest, again"):
         run(folder, "backtest", *SMALL, "--season", "2025-26", label=label)
     for command in ("status", "doctor", "run", "--help"):
-        run(folder, command, allowed=(0, 1))
+        run(folder, command, allowed=(0, 1), times=3)
 
 
-def live_round(folder):
+def live_round(run, folder):
     """In the demo's workspace, with its round open and a fork on disk."""
     run(folder, "train", "demo", *ROUND, label="train, the other 4 members")
     run(folder, "run", "--fit", "never", label="run, new data", on=WEDNESDAY)
-    run(folder, "run", "--fit", "never", label="run, nothing new", on=WEDNESDAY)
+    run(folder, "run", "--fit", "never", label="run, nothing new", on=WEDNESDAY, times=3)
     run(folder, "schedule", "--once", "--fit", "never", label="schedule --once")
     metadata = next(folder.glob("submissions/*/model-metadata/*"))
     metadata.write_text(metadata.read_text().replace("TODO", "filled"))
     run(folder, "submit", on=WEDNESDAY)
 
 
-def switch(folder):
+def switch(run, folder):
     (folder / "ensembles").mkdir()
     (folder / "ensembles/wider.toml").write_text('extends = "demo"\ntail_stretch = 0.1\n')
     run(folder, "backtest", "demo", label="backtest, 5 seeds, all seasons")
     run(folder, "backtest", "wider", label="backtest, a new mixture")
-    run(folder, "compare", "wider", "demo")
+    run(folder, "compare", "wider", "demo", times=3)
     run(folder, "promote", "wider", "--dry-run", allowed=(0, 1), on=WEDNESDAY)
 
 
@@ -84,23 +101,34 @@ def daily_releases(path, count):
     pd.concat(tables).to_parquet(path)
 
 
-def main(data, system2):
+def main(data, system2, against):
+    earlier = None
+    if against:
+        print(f"== {against}")
+        every_command(earlier := Timer(against), data, system2)
+        print("== This checkout")
+    every_command(Timer(CHECKOUT, earlier), data, system2)
+
+
+def every_command(run, data, system2):
     os.environ["TAPESTRY_OFFLINE"] = "1"
+    for name in ("TAPESTRY_FLUVIEW", "PYTHONDONTWRITEBYTECODE"):
+        os.environ.pop(name, None)
     for role in ("AUTHOR", "COMMITTER"):
         os.environ |= {f"GIT_{role}_NAME": "benchmarks", f"GIT_{role}_EMAIL": "benchmarks@example.org"}
     with TemporaryDirectory() as temporary:
         root = Path(temporary)
-        print("The demo's simulated hub (150 releases)")
+        run.begin("The demo's simulated hub (150 releases)")
         run(root, "demo", "--out", "demo")
-        week(root / "demo", "simulated/hub")
+        week(run, root / "demo", "simulated/hub")
         subprocess.run(
             ["git", "clone", "-q", "--bare", root / "demo/simulated/hub", root / "fork"], check=True
         )
         os.environ["TAPESTRY_HUBS__FLUSIGHT__FORK"] = str(root / "fork")
-        live_round(root / "demo")
-        switch(root / "demo")
+        live_round(run, root / "demo")
+        switch(run, root / "demo")
 
-        print("The same with 1,500 more releases")
+        run.begin("The same with 1,500 more releases")
         subprocess.run(
             [
                 sys.executable,
@@ -111,23 +139,25 @@ def main(data, system2):
             check=True,
         )  # In a process of its own, since children inherit this one's peak memory.
         run(root / "demo", "import", root / "many.parquet")
-        week(root / "demo", "simulated/hub")
-        live_round(root / "demo")
+        week(run, root / "demo", "simulated/hub")
+        live_round(run, root / "demo")
         del os.environ["TAPESTRY_HUBS__FLUSIGHT__FORK"]
         if not data:
             return
 
-        print("The real FluSight hub")
+        run.begin("The real FluSight hub")
         os.environ["TAPESTRY_FLUVIEW"] = str(data / "fluview")
         subprocess.run(["git", "clone", "-q", data / "hubs/flusight.bundle", root / "hub"], check=True)
         (real := root / "real").mkdir()
         run(real, "init", "--team", "Bench", "--hub", root / "hub")
         run(real, "fetch")
-        run(real, "forecast", *ROUND, label="first forecast, System4")
-        run(real, "forecast", "--date", "2026-03-04", label="a later one")
-        week(real, root / "hub")
-        run(real, "train", "system3", "--date", "2026-10-07", label="train System3, four seasons")
+        if run.source == CHECKOUT:
+            run(real, "forecast", *ROUND, label="first forecast, System4")
+            run(real, "forecast", "--date", "2026-03-04", label="a later one")
+        week(run, real, root / "hub")
+        run(real, "train", "system3", *ROUND, label="train System3")
+        run(real, "forecast", "--ensemble", "system3", *ROUND, label="forecast, System3")
         if system2:
             run(real, "train", "system2", *ROUND, label="train System2, 80 members")
-            run(real, "forecast", "--model", "System2", *ROUND, label="forecast, System2")
+            run(real, "forecast", "--ensemble", "system2", *ROUND, label="forecast, System2")
         run(real, "import", *(data / "releases").glob("*.parquet"))

@@ -1,5 +1,7 @@
 """The `tapestry-ops` entry point: it gathers the commands and turns errors into one message."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -29,6 +31,9 @@ def main() -> None:
     # Our arrays are small, so we spread whole members over the cores. A library's own threads would only
     # wait for each other, which on a busy machine makes a forecast several times slower.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Libraries' objects live until the end. Searching them for garbage took a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tapestry_ops").setLevel(logging.INFO)
     try:
