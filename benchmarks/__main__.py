@@ -10,7 +10,7 @@ from benchmarks import commands
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path, help="a folder with hubs/flusight.bundle, fluview/ and releases/")
 parser.add_argument("--system2", action="store_true", help="also fit all of System2 on --data, and forecast")
-parser.add_argument("--against", type=Path, help="a checkout of another version, to time the commands against")
+parser.add_argument("--against", type=Path, help="a checkout of another version, to time commands against")
 parser.add_argument("--only", choices=["training", "commands"])
 arguments = parser.parse_args()
 if arguments.system2 and not arguments.data:

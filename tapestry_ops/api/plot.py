@@ -1,6 +1,5 @@
 """One place's forecast as an SVG picture, which a notebook shows."""
 
-import difflib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,11 +35,7 @@ class Plot:
 
 def plot_of(forecast: Forecast, snapshot: Snapshot, location: str | None) -> Plot:
     geography = snapshot.geography
-    code = geography.total or geography.codes[0] if location is None else geography.find(str(location))
-    if code is None:
-        close = difflib.get_close_matches(str(location).title(), geography.names.values(), 1)
-        hint = f"Did you mean {close[0]}?" if close else "Give a name or a code from its `locations`."
-        raise UsageError(f"The forecast has no location {location!r}. {hint}")
+    code = geography.total or geography.codes[0] if location is None else geography.code_of(str(location))
     rows, place, charts = forecast.to_frame(), forecast.locations.index(code), []
     for column, signal in enumerate(forecast.signals):
         if not ((rows.location == code) & (rows.target == signal.name)).any():

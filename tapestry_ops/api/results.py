@@ -38,6 +38,7 @@ class Backtested:
     results: Results
     folder: Path
     """It holds the forecast files, scores.json and the page."""
+    page: Path
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -5,18 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
 from tapestry_ops.api.results import Backtested, ShownForecast
 from tapestry_ops.backtest.run import Backtest
+from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.core.forecast import Note
 from tapestry_ops.core.signals import ILI, POSITIVITY
 from tapestry_ops.core.weeks import EASTERN, deadline_on, parse_season
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.report.backtest_page import write_backtest_page
-from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.weekly.by_hand import choose_round, source_for
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.workspace.fetch import FetchReport, fetch
@@ -80,20 +81,24 @@ class OpenWorkspace(Workspace):
         *,
         protocol: Protocol = "prospective",
         hub: str | None = None,
+        outputs: Names = (),
+        out: str | Path | None = None,
         stress: bool = False,
         rank: bool = False,
     ) -> Backtested:
         """Replay seasons such as "2025-26" (default: all), and keep the result for the gate."""
-        if protocol not in ("prospective", "published"):
+        if protocol not in get_args(Protocol):
             raise UsageError(f'There is no protocol {protocol!r}. Choose "prospective" or "published".')
         chosen = find_ensemble(self, str(ensemble))
         target, years = hub_for(self, chosen, hub), [parse_season(str(name)) for name in _several(seasons)]
-        backtest = Backtest(
-            self, chosen, protocol, years, chosen.first_seeds(seeds, backtest=True), target.name
+        first_seeds = chosen.first_seeds(seeds, backtest=True)
+        wanted = parse_outputs(_several(outputs), target) if outputs else None
+        backtest = Backtest(self, chosen, protocol, years, first_seeds, target.name)
+        folder = Path(out).expanduser() if out else backtest.folder
+        results = backtest.run(
+            folder, wanted or model_for(self, target, date.max, chosen).outputs, stress, rank
         )
-        results = backtest.run(None, model_for(self, target, date.max, chosen).outputs, stress, rank)
-        write_backtest_page(self, target, backtest.folder)
-        return Backtested(results, backtest.folder)
+        return Backtested(results, folder, write_backtest_page(self, target, folder))
 
     def __repr__(self) -> str:
         return f"Workspace of {self.settings.team} in {self.root}, for {', '.join(self.hubs)}"

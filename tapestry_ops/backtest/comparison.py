@@ -13,9 +13,9 @@ from tapestry_ops.backtest.scores import summarise
 from tapestry_ops.backtest.summary import coverage, describe_differences, seed_spread, short_name, text_table
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.workspace.models import hub_for
 from tapestry_ops.workspace.workspace import Hub, Workspace
 

@@ -15,18 +15,19 @@ from tapestry_ops.backtest.quantile_rows import files_by_round
 from tapestry_ops.backtest.relative import relative_wis
 from tapestry_ops.backtest.scores import number
 from tapestry_ops.core.arrays import Floats, observed_mean
-from tapestry_ops.core.locations import STATES_AND_US, location_code
+from tapestry_ops.core.choices import FLUSIGHT_ONLY
+from tapestry_ops.core.locations import STATES_AND_US, UNITED_STATES
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.quantiles import LEVELS, quantiles_of, wis
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_name, season_of, season_start, weeks_between
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.data.newest import newest_target_data
+from tapestry_ops.hub.config import HubConfig, rules_in
 from tapestry_ops.hub.populations import read_populations
-from tapestry_ops.hub.repository import FLU_ADMISSIONS, HubRepository
+from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.hub.rounds import Rounds
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.outputs import peaks, rate_change
 
-_TARGETS = (rate_change.TARGET, peaks.SIZE_TARGET, peaks.WEEK_TARGET)
 _FIRST_WHOLE_SEASON = 2022
 _NEARBY_WEEKS = range(-2, 3)
 
@@ -106,7 +107,7 @@ def score_other_targets(repository: HubRepository, forecasts_dir: Path) -> list[
     for round_, rules in zip(rounds, repository.snapshots([r.deadline for r in rounds]), strict=True):
         day = round_.reference_date
         files = forecasts.get(day, nothing), _other_rows(hub[day])
-        for question in _questions(final, day, HubConfig.load(rules), read_populations(rules)):
+        for question in _questions(final, day, rules_in(rules), read_populations(rules)):
             answers = [*map(question.answer_in, files), question.frequencies()]
             scores[question.target, season_of(day)].append(np.array([question.score(a) for a in answers]))
     summaries = [_summary(*key, np.concatenate(parts, axis=-1)) for key, parts in sorted(scores.items())]
@@ -169,15 +170,13 @@ def _peaks(admissions: Floats) -> tuple[Floats, Floats]:
 
 def _other_rows(path: Path) -> pd.DataFrame:
     rows = read_submission(path)
-    return rows[rows.target.isin(_TARGETS)]
+    return rows[rows.target.isin(FLUSIGHT_ONLY.values())]
 
 
 def _final_admissions(repository: HubRepository) -> Panel:
-    rows = pd.read_csv(repository.path / FLU_ADMISSIONS, dtype={"location": str}, parse_dates=["date"])
-    rows = rows.assign(date=rows.date.dt.date, location=rows.location.map(location_code, na_action="ignore"))
-    table = rows.drop_duplicates(["date", "location"], keep=False).pivot(
-        index="date", columns="location", values="value"
-    )
+    rows = newest_target_data(repository.path, UNITED_STATES)
+    rows = rows[rows.target == rate_change.SOURCE].drop_duplicates(["week", "location"], keep=False)
+    table = rows.assign(week=rows.week.dt.date).pivot(index="week", columns="location", values="value")
     weeks = weeks_between(table.index[0], table.index[-1])
     values = table.reindex(index=weeks, columns=STATES_AND_US).to_numpy(float)
     return Panel(weeks[0], STATES_AND_US, ("admissions",), values[..., None])

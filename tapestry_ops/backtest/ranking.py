@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.backtest.relative import LEAST_SHARE, Breakdown, grouped, ranks
+from tapestry_ops.backtest.relative import LEAST_SHARE, grouped, ranks
 from tapestry_ops.backtest.results import Ranking, Rival
 from tapestry_ops.backtest.scores import Score, number, summarise
 from tapestry_ops.backtest.tasks import Tasks, hub_quantiles
 from tapestry_ops.core.arrays import Floats, observed_mean
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.workspace.workspace import Hub, Workspace
 

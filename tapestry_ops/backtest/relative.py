@@ -1,14 +1,13 @@
 """Relative WIS: a forecaster's summed WIS over the hub ensemble's, place by place, and then averaged."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from tapestry_ops.core.arrays import Bools, Floats, Ints, observed_mean
+from tapestry_ops.core.choices import Breakdown
 
-Breakdown = Literal["horizon", "month", "location"]
 LEAST_SHARE = 0.75
 """Of the tasks. A model with fewer is listed, but not ranked: it may have chosen its weeks."""
 _TOTAL_WEIGHT = 0.2

@@ -4,21 +4,19 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache
-from pathlib import Path
 
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.choices import Output
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Forecast
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.engine.files import Source
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.bundle import Bundle
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.config import rules_in
 from tapestry_ops.hub.repository import TASKS
 from tapestry_ops.snapshot.snapshot import Snapshot
-from tapestry_ops.workspace.settings import Output
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +91,9 @@ class Replay:
             self.forecaster.require_data(snapshot)
             self.forecaster.plan(day)
             self._snapshots[day] = (
-                snapshot if day in _listed(snapshot.rules) else self._with_later_rules(snapshot)
+                snapshot
+                if day in rules_in(snapshot.rules).reference_dates
+                else self._with_later_rules(snapshot)
             )
         except TapestryError as error:
             self._missing[day] = str(error)
@@ -103,12 +103,7 @@ class Replay:
         repository = self.forecaster.hub.repository
         later = [version.time for version in repository.versions(TASKS) if version.time > snapshot.instant]
         for rules in repository.snapshots(later):
-            if snapshot.reference_date in _listed(rules):
+            if snapshot.reference_date in rules_in(rules).reference_dates:
                 self._listed_late.append(snapshot.reference_date)
                 return snapshot.altered(rules=rules)
         raise TapestryError(f"No version of the hub's {TASKS} from then on lists this round.")
-
-
-@cache
-def _listed(rules: Path) -> tuple[date, ...]:
-    return HubConfig.load(rules).reference_dates

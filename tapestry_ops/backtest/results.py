@@ -18,6 +18,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from tapestry_ops.backtest.other_targets import OtherScore
 from tapestry_ops.backtest.scores import Headline, HeadlineName, Score
 from tapestry_ops.backtest.verdict import Verification
+from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path, write_text
 from tapestry_ops.core.locations import US
@@ -115,7 +116,7 @@ class Results(BaseModel, frozen=True):
     model_version: int
     version: str
     made: AwareDatetime
-    protocol: Literal["prospective", "published"]
+    protocol: Protocol
     seeds: tuple[int, ...]
     seasons: tuple[str, ...]
     outputs: tuple[str, ...]

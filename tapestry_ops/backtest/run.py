@@ -21,15 +21,14 @@ from tapestry_ops.backtest.scores import Headline, Score, summarise
 from tapestry_ops.backtest.stress import stress_scores
 from tapestry_ops.backtest.tasks import Tasks, hub_baseline_id, hub_ensemble_id, spoilt_rounds
 from tapestry_ops.backtest.verification import verify_stored
+from tapestry_ops.core.choices import FLUSIGHT_ONLY, Output, Protocol
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
 from tapestry_ops.core.weeks import season_name, season_of
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.prediction import forecasting_code
 from tapestry_ops.ensemble.spec import MIXING_VERSION, Ensemble
-from tapestry_ops.snapshot.evidence import Protocol
 from tapestry_ops.workspace.models import hub_for, trial_model
-from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
@@ -114,11 +113,9 @@ class Backtest:
     def _results(
         self, replay: Replay, replayed: Replayed, table: pd.DataFrame, outputs: Sequence[Output], rank: bool
     ) -> Results:
-        hub, tasks, manifests = (
-            replay.forecaster.hub,
-            replay.tasks,
-            [b.manifest for b in replay.bundles.values()],
-        )
+        hub = replay.forecaster.hub
+        tasks = replay.tasks
+        manifests = [b.manifest for b in replay.bundles.values()]
         rivals, unread = score_rivals(self.workspace, hub, tasks) if rank else ({}, [])
         field = Field(table, rivals, hub_baseline_id(hub))
         by_season = field.scores()

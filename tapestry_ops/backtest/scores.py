@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from tapestry_ops.backtest.relative import Breakdown, Groups, grouped, relative_wis
+from tapestry_ops.backtest.relative import Groups, grouped, relative_wis
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.core.quantiles import LEVELS, wis
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS, Kind

@@ -19,12 +19,11 @@ from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.files import sha256
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.series import Series
-from tapestry_ops.core.signals import Disease, signals_of
+from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import WEEK, season_name
 from tapestry_ops.data.release import HUB
+from tapestry_ops.workspace.known_hubs import HUB_TEAMS
 from tapestry_ops.workspace.workspace import Hub, Workspace
-
-_HUB_TEAMS: dict[Disease, str] = {"flu": "FluSight", "covid": "CovidHub", "rsv": "RSVHub"}
 
 
 def reference_among(models: Sequence[str]) -> str | None:
@@ -38,7 +37,7 @@ def reference_among(models: Sequence[str]) -> str | None:
 
 def hub_ensemble_id(hub: Hub) -> str:
     if hub.is_cdc:
-        return f"{_HUB_TEAMS[hub.disease]}-ensemble"
+        return f"{HUB_TEAMS[hub.disease]}-ensemble"
     return reference_among(hub.repository.models()) or "hub-ensemble"
 
 

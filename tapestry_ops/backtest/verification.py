@@ -15,7 +15,7 @@ from tapestry_ops.core.signals import SIGNALS, signals_of
 from tapestry_ops.ensemble.published import Published
 from tapestry_ops.ensemble.spec import Ensemble
 
-Part = tuple[str, str]
+TargetSeason = tuple[str, str]
 """A target and a season."""
 
 _ALL_DISEASES = {
@@ -83,7 +83,7 @@ def verify(
     )
 
 
-def _parts(figure: str, ensemble: Ensemble) -> list[Part]:
+def _parts(figure: str, ensemble: Ensemble) -> list[TargetSeason]:
     if figure in _ALL_DISEASES:
         return [(target, figure) for target in _ALL_DISEASES[figure]]
     admissions, ed = signals_of("flu" if ensemble.disease == "any" else ensemble.disease)
@@ -92,7 +92,7 @@ def _parts(figure: str, ensemble: Ensemble) -> list[Part]:
     )
 
 
-def _measure(figure: str, parts: Sequence[Part], scores: Sequence[Score]) -> float | None:
+def _measure(figure: str, parts: Sequence[TargetSeason], scores: Sequence[Score]) -> float | None:
     """The mean over all of `parts`, in which admissions count twice as much as ED."""
     held = {(s.target, s.season): s.log if figure == "log" else s.native for s in scores}
     values = [value for part in parts if (value := held.get(part)) is not None]
@@ -132,7 +132,7 @@ def _account(published: Published, checks: Sequence[Reproduced]) -> list[Explain
 
 
 def _unlike_published(
-    ensemble: Ensemble, seeds: Sequence[int], scores: Sequence[Score], parts: Iterable[Part]
+    ensemble: Ensemble, seeds: Sequence[int], scores: Sequence[Score], parts: Iterable[TargetSeason]
 ) -> list[str]:
     is_complete = {(s.target, s.season): s.tasks == s.offered for s in scores}
     reasons = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tapestry_ops.cli.options import parse_day
+from tapestry_ops.cli.options import date_option
 from tapestry_ops.core.errors import TapestryError, UsageError
 
 if TYPE_CHECKING:
@@ -14,16 +14,12 @@ if TYPE_CHECKING:
     from tapestry_ops.workspace.workspace import Hub, Workspace
 
 Location = Annotated[str, typer.Argument(help="A name, an abbreviation or a code, such as Ohio, OH or 39.")]
-Round = Annotated[
-    date | None,
-    typer.Option(
-        "--date",
-        parser=parse_day,
-        metavar="DATE",
-        help="Any day of the round's week. Default: the newest forecast.",
-    ),
+RoundChoice = Annotated[
+    date | None, date_option("Any day of the round's week. Default: the newest forecast.")
 ]
-Model = Annotated[str | None, typer.Option(help="A model's name, or a trial's ensemble. Default: the first.")]
+ModelChoice = Annotated[
+    str | None, typer.Option(help="A model's name, or a trial's ensemble. Default: the first.")
+]
 Folder = Annotated[
     Path | None,
     typer.Option("--from", help="The --out of a forecast that was written outside the workspace."),
@@ -34,16 +30,16 @@ def open_forecast(
     location: str, day: date | None, model: str | None, hub_name: str | None, folder: Path | None
 ) -> "tuple[Filed, str]":
     """The forecast, and the location's code. The hub is the first that has both, unless it is named."""
-    from tapestry_ops.report.lookup import find_forecast, find_place
+    from tapestry_ops.report.lookup import find_forecast
     from tapestry_ops.workspace.workspace import Workspace
 
     workspace = Workspace.open()
     hubs = [workspace.hub(hub_name)] if hub_name else list(workspace.hubs.values())
     hubs = [hub for hub in hubs if hub.geography.find(location)] or hubs
-    code = find_place(hubs[0].geography, location)
+    code = hubs[0].geography.code_of(location)
     for hub in hubs[:1] if day and not model else hubs:
         if filed := find_forecast(workspace, hub, day, model, folder):
-            return filed, find_place(hub.geography, location)
+            return filed, hub.geography.code_of(location)
     if day is None or folder or datetime.now(UTC) <= hubs[0].rounds.find(day).deadline:
         which = (f" by {model}" if model else "") + (f" for the week of {day}" if day else "")
         raise TapestryError(
@@ -56,19 +52,15 @@ def _replay(workspace: "Workspace", hub: "Hub", day: date, name: str | None) -> 
     """Only a closed round is forecast unasked: a live one would become a submission."""
     from tapestry_ops.report.filed import Filed
     from tapestry_ops.weekly.by_hand import choose_round, forecast
-    from tapestry_ops.workspace.models import find_ensemble, model_for, models_of
+    from tapestry_ops.workspace.models import find_ensemble, model_for
 
     round_ = choose_round(workspace, hub, day)
-    own = models_of(workspace, hub, round_.reference_date)
-    model = next(
-        (m for m in own if name is None or name.casefold() in (m.name.casefold(), m.id.casefold())), None
-    )
-    if model is None:
-        try:
-            model = model_for(workspace, hub, round_.reference_date, find_ensemble(workspace, str(name)))
-        except UsageError:
-            known = ", ".join(m.name for m in own)
-            raise UsageError(f"There is no model or ensemble named {name}. The models are {known}.") from None
+    try:
+        trial = find_ensemble(workspace, name) if name and not workspace.model_named(hub, name) else None
+    except UsageError:
+        known = ", ".join(hub.settings.models)
+        raise UsageError(f"There is no model or ensemble named {name}. The models are {known}.") from None
+    model = model_for(workspace, hub, round_.reference_date, trial, None if trial else name)
     typer.echo(f"{model.id} has no forecast for {round_.reference_date} yet, so it is replayed.", err=True)
     written = forecast(workspace, hub, round_, model)
     return Filed(workspace, hub, written.path, written.provenance)

@@ -28,6 +28,10 @@ class Note:
     location: str | None = None
 
 
+def left_out(what: str, why: object) -> Note:
+    return Note("left out", f"left out {what}: {why}")
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """What one recipe's members say, for a snapshot's locations and signals. The first axis is the member."""

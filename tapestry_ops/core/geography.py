@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
+
+from tapestry_ops.core.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,13 @@ class Geography:
     def find(self, text: str) -> str | None:
         """The code of the one place with this code, name or alias, whatever the case and the spacing."""
         return text if text in self.names else self._spellings.get(_plain(text))
+
+    def code_of(self, text: str) -> str:
+        """Like `find`, but a place that is not here is an error."""
+        if code := self.find(text):
+            return code
+        near = get_close_matches(text.title(), self.names.values(), cutoff=0)
+        raise UsageError(f"There is no location {text!r}. The nearest names are {'; '.join(near)}.")
 
     def select(self, codes: Iterable[str]) -> Self:
         """These places, in this order."""

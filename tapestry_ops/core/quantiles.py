@@ -1,11 +1,13 @@
 """The hubs' 23 quantile levels, and the ways to combine forecasts of them. Levels are the last axis."""
 
+from collections.abc import Sequence
 from itertools import chain
 from statistics import NormalDist
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.series import Series
 
 LEVELS = np.array([0.01, 0.025, *(np.arange(1, 20) / 20), 0.975, 0.99])
 MEDIAN = 11
@@ -83,6 +85,23 @@ def widen_for_doubt(quantiles: Floats, factor: Floats) -> Floats:
     median = quantiles[..., MEDIAN, None]
     lower = median * np.minimum(quantiles / np.maximum(median, 1e-12), 1) ** factor[..., None]
     return np.where((quantiles < median) & (factor[..., None] != 1), lower, widen(quantiles, factor))
+
+
+def offsets_with_noise(quantiles: Floats, variance: Floats) -> Floats:
+    """Each level's distance from the median, about as it is once normal noise of this variance is added."""
+    squares = (quantiles - quantiles[..., MEDIAN, None]) ** 2 + variance * NORMAL_SCORES**2
+    return np.asarray(np.sign(NORMAL_SCORES) * np.sqrt(squares))
+
+
+def units_of(signals: Sequence[Series]) -> Floats:
+    """To divide `[..., signal, horizon, level]` by."""
+    return np.array([signal.unit for signal in signals])[:, None, None]
+
+
+def as_stated(quantiles: Floats, signals: Sequence[Series]) -> Floats:
+    """`[location, signal, horizon, level]` with whole counts, and no share above its ceiling."""
+    is_count, ceilings = np.array([(s.is_count, s.ceiling) for s in signals]).T[..., None, None]
+    return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, ceilings))
 
 
 def stretch_tails(quantiles: Floats, amount: float | Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+from tapestry_ops.core.locations import PUERTO_RICO
 from tapestry_ops.core.series import Disease as Disease
 from tapestry_ops.core.series import Kind as Kind
 from tapestry_ops.core.series import Series
@@ -34,6 +35,12 @@ def signals_of(disease: Disease) -> tuple[Signal, ...]:
 
 
 SIGNALS = {signal.name: signal for disease in DISEASES for signal in signals_of(disease)}
+
+
+def never_reported(series: Series) -> set[str]:
+    """The places that a hub lists for a series, and that its source does not cover."""
+    return {PUERTO_RICO} if series.name in SIGNALS and not series.is_count else set()
+
 
 BUILT_IN: dict[str, Series] = {
     series.name: series

@@ -9,7 +9,7 @@ from tapestry_ops.core.signals import signals_of
 from tapestry_ops.core.weeks import EASTERN
 from tapestry_ops.data.archive import Archive
 from tapestry_ops.data.catalogue import Shelved
-from tapestry_ops.data.hub_files import has_as_of, read_version, redated, target_versions
+from tapestry_ops.data.hub_versions import target_versions
 from tapestry_ops.data.hub_withdrawals import ended_in_history, ended_in_table, follow_hub, origin
 from tapestry_ops.data.release import HUB, AddReport, Quarantined, ReleaseInfo
 from tapestry_ops.hub.git import Version
@@ -32,6 +32,8 @@ def fetch_hub(repository: HubRepository, archive: Archive, name: str = HUB) -> A
     tip = hashlib.sha256(repr(list(map(origin, versions))).encode()).hexdigest()[:16]
     if catalogue.tips.get(name) == tip:
         return AddReport(already_held=held)
+
+    from tapestry_ops.data.hub_files import has_as_of, read_version, redated  # Only news needs pandas.
 
     ours = [entry.info for entry in catalogue.entries if _is_from(entry, name, series)]
     days = {(release.series, release.published.astimezone(EASTERN).date()) for release in ours}

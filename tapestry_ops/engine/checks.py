@@ -1,15 +1,11 @@
 """The sanity checks that every forecast passes, live or replayed."""
 
-import numpy as np
-
+from tapestry_ops.core.arrays import carry
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Forecast
 from tapestry_ops.core.quantiles import MEDIAN
-from tapestry_ops.prepare.screening.estimates import carry, to_level
+from tapestry_ops.prepare.screening.estimates import absurd_leap
 from tapestry_ops.snapshot.snapshot import Snapshot
-
-_ABSURD_FACTOR = 5
-"""No national total has changed by a factor near this in a week."""
 
 
 def too_old(snapshot: Snapshot) -> TapestryError:
@@ -26,10 +22,8 @@ def refuse_absurd(forecast: Forecast, snapshot: Snapshot) -> None:
     places = [forecast.locations.index(total)] if total else slice(None)
     for column, signal in enumerate(forecast.signals):
         newest = carry(snapshot.screened.panel[signal.name])[-1, places]
-        medians = forecast.quantiles[places, column, 0, MEDIAN]
-        median, last = (values.sum(where=~np.isnan(newest + medians)) for values in (medians, newest))
-        if abs(to_level(median / signal.unit) - to_level(last / signal.unit)) > np.log(_ABSURD_FACTOR):
+        if leap := absurd_leap(signal, newest, forecast.quantiles[places, column, 0, MEDIAN]):
             raise TapestryError(
-                f"The ensemble's {total or 'summed'} median for {signal.name} is {median:g}, against "
-                f"{last:g} last week, so it was not used. Check the data, and the ensemble."
+                f"The ensemble's {total or 'summed'} {leap}, so it was not used. "
+                "Check the data, and the ensemble."
             )

@@ -10,15 +10,14 @@ from tapestry_ops.core.files import sha256, write_text
 from tapestry_ops.core.forecast import Forecast
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.engine.split import Split
-from tapestry_ops.engine.workings import Workings, beside
+from tapestry_ops.engine.workings import Workings
 from tapestry_ops.ensemble.bundle import Bundle
 from tapestry_ops.ensemble.manifest import ReleaseEntry
 from tapestry_ops.hub.config import METADATA_DIR
-from tapestry_ops.outputs.table import write_rows
 from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.workspace.metadata import metadata_file
 from tapestry_ops.workspace.models import Model
-from tapestry_ops.workspace.provenance import Provenance, Purpose
+from tapestry_ops.workspace.provenance import Provenance, Purpose, beside
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 log = logging.getLogger(__name__)
@@ -50,12 +49,9 @@ class Written:
 
 def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) -> Written:
     """Forecast a round into `out`, and remove an earlier file's page. `Entry.write` makes submissions."""
-    forecaster, snapshot, bundle, fallback = (
-        source.forecaster,
-        source.snapshot,
-        source.bundle,
-        source.fallback,
-    )
+    from tapestry_ops.outputs.table import write_rows
+
+    forecaster, snapshot, bundle = source.forecaster, source.snapshot, source.bundle
     day, forecast = snapshot.reference_date, forecaster.forecast(snapshot, model.outputs, bundle)
     model.page_in(out, day).unlink(missing_ok=True)
     path = model.file_in(out, day)
@@ -65,6 +61,7 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
     notes = [note.text for note in forecast.notes]
     if snapshot.stand_in_cells:
         notes.append(f"{snapshot.stand_in_cells} ED cells are stand-ins from a later release")
+    inputs = [*snapshot.reported.series, *bundle.manifest.covariates, *forecaster.ensemble.covariates]
     provenance = Provenance(
         hub=forecaster.hub.name,
         model_id=model.id,
@@ -77,18 +74,11 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
         rows=len(forecast.to_frame()),
         outputs=model.outputs,
         ensemble=model.ensemble.name,
-        releases=tuple(
-            map(
-                ReleaseEntry.of,
-                snapshot.releases(
-                    [*snapshot.reported.series, *bundle.manifest.covariates, *forecaster.ensemble.covariates]
-                ),
-            )
-        ),
+        releases=tuple(map(ReleaseEntry.of, snapshot.releases(inputs))),
         inputs_sha256=source.key,
         newest_weeks=snapshot.newest_weeks,
         stand_in_cells=snapshot.stand_in_cells,
-        fallback=fallback,
+        fallback=source.fallback,
         to_follow=source.split.to_follow,
         fixed=source.split.fixed,
         flags=tuple(flag.message for flag in snapshot.screened.flags),
@@ -100,9 +90,14 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
     )
     workings = Workings.of(snapshot, forecast, provenance.file_sha256).keeping(earlier, closed)
     write_text(beside(path, "workings"), workings.model_dump_json())
-    write_text(model.provenance_in(out, day), provenance.model_dump_json(indent=1))
-    for line in (*provenance.flags, *notes, *([f"Fallback: {fallback}"] if fallback else [])):
+    write_text(beside(path, "provenance"), provenance.model_dump_json(indent=1))
+    for line in (
+        *provenance.flags,
+        *notes,
+    ):
         log.info("%s", line)
+    if source.fallback:
+        log.info("Fallback: %s", source.fallback)
     return Written(path, provenance, snapshot, forecast)
 
 

@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cache, cached_property, partial
+from pathlib import Path
 
+from tapestry_ops.core.choices import Output, Protocol
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Forecast, Note
 from tapestry_ops.core.locations import UNITED_STATES
@@ -16,13 +18,12 @@ from tapestry_ops.ensemble.fitting import Compute, run_jobs
 from tapestry_ops.ensemble.plan import Plan
 from tapestry_ops.ensemble.prediction import Predictor
 from tapestry_ops.ensemble.spec import Ensemble
-from tapestry_ops.outputs.table import NEED_PATHS, lay_out
-from tapestry_ops.prepare.corrections import read_corrections
-from tapestry_ops.snapshot.evidence import Cutoff, Evidence, Protocol
+from tapestry_ops.prepare.corrections import Corrections
+from tapestry_ops.snapshot.evidence import Cutoff, Evidence
 from tapestry_ops.snapshot.snapshot import Snapshot
-from tapestry_ops.workspace.fetch import ensure_fluview
+from tapestry_ops.workspace.fluview import ensure_fluview
 from tapestry_ops.workspace.models import hub_for
-from tapestry_ops.workspace.settings import Output, Settings
+from tapestry_ops.workspace.settings import Settings
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
@@ -59,6 +60,8 @@ class Forecaster:
         The bundle is the season's, fitted first if need be, unless one is given. With `cached`, members do
         not run again on data that they have seen, unless an output needs their paths.
         """
+        from tapestry_ops.outputs.table import NEED_PATHS, lay_out
+
         self.require_data(snapshot)
         predictor = self.predictor(bundle or self.bundle(snapshot.reference_date))
         forecast = predictor.forecast(snapshot, not cached or bool(set(outputs) & set(NEED_PATHS)), cached)
@@ -91,7 +94,7 @@ class Forecaster:
             UNITED_STATES.select(ensemble.locations) if hub.is_cdc else hub.geography,
             {r.reference_date: r.data_cutoff(datetime.now(UTC)) for r in hub.rounds.all()},
             ensemble.first_season,
-            cache(partial(read_corrections, workspace.corrections)),
+            cache(partial(_corrections, workspace.corrections)),
             self.protocol,
             workspace.settings.screening,
             ensemble.chain_ladder,
@@ -156,3 +159,11 @@ def _compute(settings: Settings) -> Compute:
     }
     parameters = {"time": slurm.minutes} | {k: v for k, v in chosen.items() if v}
     return Compute(settings.device, slurm=parameters, wait_minutes=slurm.patience)
+
+
+def _corrections(path: Path) -> Corrections:
+    if not path.exists():  # As a rule there is none, and `submit` then needs no pandas.
+        return Corrections()
+    from tapestry_ops.prepare.corrections_file import read_corrections
+
+    return read_corrections(path)

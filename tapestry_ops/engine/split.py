@@ -1,15 +1,18 @@
 """A file whose targets have different deadlines: some rows stay as they were sent, and some follow later."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tapestry_ops.core.cache import content_key
-from tapestry_ops.core.forecast import Forecast, Note
+from tapestry_ops.core.forecast import Forecast, Note, left_out
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import Kind
-from tapestry_ops.outputs.rows import left_out
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def kind_of(target: str, signals: Sequence[Series]) -> Kind:
@@ -36,6 +39,8 @@ class Split:
     def apply(self, forecast: Forecast) -> Forecast:
         if not (self.to_follow or self.fixed):
             return forecast
+        import pandas as pd
+
         fresh, kept = forecast.to_frame(), [] if self.rows is None else [self.rows]
         held = {kind_of(target, forecast.signals) for rows in kept for target in rows.target.unique()}
         notes = [Note("data", f"The {kind} rows follow when their data are out.") for kind in self.to_follow]

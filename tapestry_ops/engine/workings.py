@@ -18,10 +18,10 @@ from tapestry_ops.prepare.screening.flags import EVERYWHERE
 from tapestry_ops.snapshot.snapshot import Snapshot
 
 PAST_WEEKS = 12
-Values = list[float | None]
+Numbers = list[float | None]
 
 
-class Correction(BaseModel, frozen=True):
+class CorrectionTrace(BaseModel, frozen=True):
     action: str
     week: str
     reason: str
@@ -30,17 +30,17 @@ class Correction(BaseModel, frozen=True):
 class Trace(BaseModel, frozen=True):
     """One signal in one place. The first four lists are the newest `PAST_WEEKS`, and null is missing."""
 
-    reported_before: Values
+    reported_before: Numbers
     """As released by the deadline of the round before."""
-    reported: Values
-    screened: Values
-    nowcast: Values
-    medians: dict[str, Values]
+    reported: Numbers
+    screened: Numbers
+    nowcast: Numbers
+    medians: dict[str, Numbers]
     """By recipe and horizon: the mean of its members' medians."""
     widening: float
     flags: list[str]
     needs_look: bool
-    corrections: list[Correction]
+    corrections: list[CorrectionTrace]
 
 
 class Workings(BaseModel, frozen=True):
@@ -77,7 +77,7 @@ class Workings(BaseModel, frozen=True):
                 flags=[flag.message for flag in flags],
                 needs_look=any(flag.needs_look for flag in flags),
                 corrections=[
-                    Correction(action=entry.action, week=str(entry.week), reason=entry.reason)
+                    CorrectionTrace(action=entry.action, week=str(entry.week), reason=entry.reason)
                     for entry in snapshot.corrections.entries
                     if entry.location == code and name in entry.series
                     if (entry.week == last + WEEK if entry.action == "withhold" else entry.week >= first)
@@ -106,10 +106,5 @@ class Workings(BaseModel, frozen=True):
         return workings if workings.file_sha256 == file_sha256 else None
 
 
-def beside(file: Path, folder: Literal["provenance", "workings"]) -> Path:
-    """Where a record of a forecast file is kept."""
-    return file.parents[2] / folder / file.parent.name / f"{file.stem}.json"
-
-
-def _values(values: Floats) -> Values:
+def _values(values: Floats) -> Numbers:
     return [None if value != value else round(value, 7) for value in values.tolist()]

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, observed_max, observed_mean
-from tapestry_ops.prepare.screening.estimates import observed_median
+from tapestry_ops.core.arrays import Floats, observed_max, observed_mean, observed_median
 
 LEADS = 5
 """A covariate may lead by 0 to 4 weeks."""

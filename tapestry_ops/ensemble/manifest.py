@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, StringConstraints
 
+from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.files import sha256
 from tapestry_ops.core.weeks import deadline_on, season_name
 from tapestry_ops.data.release import ReleaseInfo
@@ -51,7 +52,7 @@ class Manifest(BaseModel, frozen=True):
     """Read by older versions. The members' file names say which code fitted them."""
     hub: str | None = None
     """None for a bundle that did not record it, whose ensemble has one disease."""
-    protocol: Literal["prospective", "published"]
+    protocol: Protocol
     cutoff: AwareDatetime
     backfilled: AwareDatetime | None = None
     """The last release after the cut-off from which earlier weeks were taken."""

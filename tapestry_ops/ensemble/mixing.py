@@ -6,7 +6,7 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.forecast import Prediction
-from tapestry_ops.core.quantiles import average, mixture, round_half_up, stretch_tails
+from tapestry_ops.core.quantiles import as_stated, average, mixture, stretch_tails, units_of
 from tapestry_ops.ensemble.skill import Replayer, Weighting, blend, to_logs, weigh_by_skill
 from tapestry_ops.ensemble.spec import Ensemble
 from tapestry_ops.prepare.log_scale import cushions
@@ -34,12 +34,8 @@ def mix(
         members = np.concatenate([recipe.quantiles for recipe in recipes.values()])
         shares = np.array([weights[n] / len(r.quantiles) for n, r in recipes.items() for _ in r.quantiles])
         quantiles = mixture(members, shares) if ensemble.combine == "mixture" else average(members, shares)
-    is_count, units, ceilings = (
-        np.array([getattr(signal, name) for signal in snapshot.signals])[:, None, None]
-        for name in ("is_count", "unit", "ceiling")
-    )
     if ensemble.tail_stretch:
-        amount = ensemble.tail_stretch * np.where(is_count, 1, _ED_STRETCH)
-        quantiles = stretch_tails(quantiles / units, amount) * units
-    quantiles = snapshot.screened.spread(quantiles)
-    return np.where(is_count, round_half_up(quantiles), np.minimum(quantiles, ceilings))
+        units = units_of(snapshot.signals)
+        shares = np.array([1 if signal.is_count else _ED_STRETCH for signal in snapshot.signals])
+        quantiles = stretch_tails(quantiles / units, ensemble.tail_stretch * shares[:, None, None]) * units
+    return as_stated(snapshot.screened.spread(quantiles), snapshot.signals)

@@ -8,7 +8,7 @@ import numpy as np
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.cache import Cache, code_key, content_key
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.forecast import Forecast, Note, Prediction
+from tapestry_ops.core.forecast import Forecast, Note, Prediction, left_out
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.ensemble.bundle import Bundle
@@ -45,7 +45,7 @@ class Predictor:
         try:
             quantiles, notes = adjust(self.ensemble.covariates, first.quantiles, snapshot, self._replayed)
         except TapestryError as error:  # A covariate is never worth a round.
-            quantiles, notes = first.quantiles, [Note("left out", f"left out the covariates: {error}")]
+            quantiles, notes = first.quantiles, [left_out("the covariates", error)]
         return replace(first, quantiles=quantiles, notes=(*first.notes, *notes))
 
     def _replayed(self, earlier: Snapshot) -> Floats:
@@ -99,7 +99,7 @@ class Predictor:
                 failures[name] = str(error) if isinstance(error, TapestryError) else repr(error)
                 self._failed[name, snapshot.digest] = failures[name]
         notes = [Note("model", text) for recipe in recipes.values() for text in recipe.notes]
-        notes += [Note("left out", f"left out the recipe {name}: {why}") for name, why in failures.items()]
+        notes += [left_out(f"the recipe {name}", why) for name, why in failures.items()]
         return recipes, notes
 
     def _remembered(self, name: str, snapshot: Snapshot, fresh: Prediction | None) -> Prediction:

@@ -4,20 +4,17 @@ Nothing is stored. The last rounds are replayed from the archive, so a replay an
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats, empty_newest_weeks
-from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.forecast import Note
-from tapestry_ops.core.quantiles import LEVELS, MEDIAN, round_half_up
+from tapestry_ops.core.forecast import Note, left_out
+from tapestry_ops.core.quantiles import LEVELS, MEDIAN, as_stated, units_of
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.ensemble.errors_fit import fit_errors
 from tapestry_ops.ensemble.implied import LEADS, WEEKS, imply
-from tapestry_ops.ensemble.skill import replayable
 from tapestry_ops.prepare.doubt import with_width
 from tapestry_ops.prepare.log_scale import cushions, from_logs
 from tapestry_ops.snapshot.snapshot import Snapshot
@@ -54,13 +51,12 @@ class _Round:
     @cached_property
     def reports(self) -> Floats:
         """`[week, location, signal]`, corrected, but with no estimate for a gap."""
-        return np.where(np.isnan(self.snapshot.reported.values), np.nan, self.snapshot.panel.values)[-WEEKS:]
+        return self.snapshot.observed[-WEEKS:]
 
     def covariate(self, name: str, source: Snapshot) -> Floats:
         """`[week, location]` of the weeks of `reports`, as `source` knows them."""
-        return source.known([name], self.snapshot.reference_date - WEEKS * WEEK, self.snapshot.last_week)[
-            name
-        ]
+        first = self.snapshot.reference_date - WEEKS * WEEK
+        return source.known([name], first, self.snapshot.last_week)[name]
 
     def clues(self, covariate: Floats) -> tuple[Floats, Floats]:
         """How far the covariate lies above the medians, and how far it can be trusted, from 0 to 1.
@@ -91,8 +87,8 @@ def adjust(
     for name in [name for name in held if not _is_fresh(held[name])]:
         del held[name]
         why = "no recent value was known by the deadline. Import some; replays need `as_of` or `lag_days`"
-        notes.append(Note("left out", f"left out the covariate {name}: {why}"))
-    if not held or not (past := _earlier_rounds(snapshot, replay)):
+        notes.append(left_out(f"the covariate {name}", why))
+    if not held or not (past := snapshot.replays(ROUNDS, lambda then: _Round(then, replay(then)))):
         return quantiles, notes + [_note(name, []) for name in held]
 
     errors, weights = _errors(now, past)
@@ -113,16 +109,6 @@ def adjust(
                 helped.append(snapshot.signals[signal].name)
         notes.append(_note(name, helped))
     return _moved(now, shift, narrowing), notes
-
-
-def _earlier_rounds(snapshot: Snapshot, replay: Callable[[Snapshot], Floats]) -> dict[int, _Round]:
-    """By how many weeks ago."""
-    past = {}
-    for ago in range(1, ROUNDS + 1):
-        with suppress(TapestryError):  # A round that cannot be replayed is no evidence.
-            if (earlier := replayable(snapshot, ago)).is_recent:
-                past[ago] = _Round(earlier, replay(earlier))
-    return past
 
 
 def _errors(now: _Round, past: dict[int, _Round]) -> tuple[Floats, Floats]:
@@ -152,15 +138,10 @@ def _is_fresh(covariate: Floats) -> bool:
 
 
 def _moved(now: _Round, shift: Floats, narrowing: Floats) -> Floats:
-    is_count, units, ceilings = (
-        np.array([getattr(signal, name) for signal in now.snapshot.signals])[:, None, None]
-        for name in ("is_count", "unit", "ceiling")
-    )
+    signals, units = now.snapshot.signals, units_of(now.snapshot.signals)
     median = now.logs[..., MEDIAN, None]
     moved = from_logs(median + shift[..., None] + (now.logs - median) * narrowing[..., None], now.cushion)
-    moved = np.minimum(
-        with_width(np.where(is_count, round_half_up(moved), moved) / units, LEVELS) * units, ceilings
-    )
+    moved = as_stated(with_width(as_stated(moved, signals) / units, LEVELS) * units, signals)
     return np.where(((shift == 0) & (narrowing == 1))[..., None], now.quantiles, moved)
 
 

@@ -1,16 +1,14 @@
 """Weighting recipes by their recent skill, which is worked out anew from the archive for every round."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats, observed_mean
-from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Prediction
-from tapestry_ops.core.quantiles import MEDIAN, NORMAL_SCORES, average, wis
-from tapestry_ops.core.weeks import HORIZONS, WEEK
+from tapestry_ops.core.quantiles import MEDIAN, average, offsets_with_noise, wis
+from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.prepare.log_scale import cushions, from_logs
 from tapestry_ops.snapshot.snapshot import Snapshot
 
@@ -36,12 +34,11 @@ class Weighting(NamedTuple):
 
 def weigh_by_skill(stated: Mapping[str, float], snapshot: Snapshot, replay: Replayer) -> Weighting:
     """Replay the last `ROUNDS`, and score them on what has been reported since."""
-    cushion, past = cushions(snapshot.signals, snapshot.geography), {}
-    for ago in range(1, ROUNDS + 1):
-        with suppress(TapestryError):  # A round that cannot be replayed is no evidence.
-            if (earlier := replayable(snapshot, ago)).is_recent:
-                past[ago] = {name: to_logs(p.quantiles, cushion) for name, p in replay(earlier).items()}
-    truth = np.where(np.isnan(snapshot.reported.values), np.nan, np.log(snapshot.panel.values + cushion))
+    cushion = cushions(snapshot.signals, snapshot.geography)
+    past = snapshot.replays(
+        ROUNDS, lambda then: {name: to_logs(made.quantiles, cushion) for name, made in replay(then).items()}
+    )
+    truth = np.log(snapshot.observed + cushion)
     is_total = np.array(snapshot.locations) == snapshot.geography.total
     importance = np.outer(
         np.where(is_total, _TOTAL_WEIGHT * len(is_total), 1),
@@ -92,13 +89,5 @@ def to_logs(members: Floats, cushion: Floats) -> Floats:
 def blend(logs: Floats, weights: Floats, cushion: Floats) -> Floats:
     """The weighted mean of `logs[recipe, ...]`, as values, and wider by as much as the medians disagree."""
     mean = average(logs, weights)
-    median = mean[..., MEDIAN, None]
-    disagreement = average((logs[..., MEDIAN, None] - median) ** 2, weights) * NORMAL_SCORES**2
-    return from_logs(median + np.sign(NORMAL_SCORES) * np.sqrt((mean - median) ** 2 + disagreement), cushion)
-
-
-def replayable(snapshot: Snapshot, ago: int) -> Snapshot:
-    """That round as it was or, if the archive has no release from its week, today's data cut off there."""
-    day = snapshot.reference_date - ago * WEEK
-    earlier = snapshot.earlier(day)
-    return earlier if earlier.newest_week == earlier.last_week else snapshot.cut_back(day)
+    disagreement = average((logs[..., MEDIAN, None] - mean[..., MEDIAN, None]) ** 2, weights)
+    return from_logs(mean[..., MEDIAN, None] + offsets_with_noise(mean, disagreement), cushion)

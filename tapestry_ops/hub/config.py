@@ -3,7 +3,7 @@
 import re
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -224,6 +224,15 @@ class HubConfig(_Tasks, _Admin):
         if anchor is None or isinstance(due.start, date) or isinstance(due.end, date):
             raise TapestryError(f"The hub's tasks.json dates no window for {reference_date}. Ask the hub.")
         return anchor + timedelta(due.start), anchor + timedelta(due.end)
+
+
+rules_in = lru_cache(maxsize=256)(HubConfig.load)
+"""For a snapshot's folder, which is named by its content and so can be remembered."""
+
+
+def hub_holding(path: Path) -> Path | None:
+    """The folder of the hub that is or holds `path`."""
+    return next((at for at in (path, *path.parents) if (at / "hub-config" / "tasks.json").is_file()), None)
 
 
 _File = TypeVar("_File", bound=_Section)

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
-from functools import lru_cache
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS, Kind
 from tapestry_ops.core.weeks import EASTERN, WEEK, saturday_of, usual_deadline
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.config import HubConfig, rules_in
 from tapestry_ops.hub.deadlines import Closing, Rules, later_day, plain_day
 from tapestry_ops.hub.repository import TASKS, HubRepository
 
@@ -123,17 +121,11 @@ def _rules_history(repository: HubRepository) -> list[Rules]:
     history = []
     for since, folder in zip(times, repository.snapshots(times), strict=True):
         with suppress(TapestryError):
-            history.append(Rules(since, _load_snapshot(folder)))
+            history.append(Rules(since, rules_in(folder)))
     if not history:
         HubConfig.load(repository.path)
         raise TapestryError(f"{repository.path} has no readable {TASKS} in any commit. Commit the file.")
     return history
-
-
-@lru_cache(maxsize=256)
-def _load_snapshot(folder: Path) -> HubConfig:
-    """A snapshot is named by its content, so it can be remembered."""
-    return HubConfig.load(folder)
 
 
 def _listings(history: Sequence[Rules]) -> dict[date, HubConfig]:

@@ -15,11 +15,11 @@ from tapestry_ops.core.series import Disease
 from tapestry_ops.core.spreadsheets import write_csv
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.hub.submission import COLUMNS
-from tapestry_ops.localities.network import Network, fitted_network
+from tapestry_ops.localities.network import LocalNetwork, fitted_network
 from tapestry_ops.localities.page import write_local_page
 from tapestry_ops.localities.reading import Reports, read_reports
-from tapestry_ops.localities.replay import Replay
-from tapestry_ops.localities.rounds import Rounds
+from tapestry_ops.localities.replay import LocalReplay
+from tapestry_ops.localities.rounds import LocalRounds
 from tapestry_ops.localities.steps import FEWEST_WEEKS, RECENT_WEEKS, Steps
 from tapestry_ops.prepare.flu_visits import LAST_WEEK
 from tapestry_ops.prepare.late_weeks import MAX_WEEKS_LATE
@@ -35,7 +35,7 @@ class LocalForecast:
     quantiles: Floats = field(repr=False)
     """`[place, horizon, level]`. NaN for a place that is left out."""
     weights: dict[str, float]
-    replay: Replay = field(repr=False)
+    replay: LocalReplay = field(repr=False)
     notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:
@@ -65,11 +65,11 @@ def forecast_local(
             f"There is too little history in {reports.source} for the week ending {reports.reference_date}. "
             f"A place needs {_NEEDS}. The fullest has {most}. Add more weeks, or check the dates."
         )
-    rounds = Rounds(reports, fitted_network(workspace, reports.reference_date, disease), disease)
+    rounds = LocalRounds(reports, fitted_network(workspace, reports.reference_date, disease), disease)
     quantiles, weights = rounds.forecast(0), rounds.weights(0)
     assert quantiles is not None
     notes = (*reports.notes, *_on_places(reports, steps), *_on_sources(reports, rounds.network, weights))
-    return LocalForecast(reports, _as_stated(quantiles, reports), weights, Replay.of(rounds), notes)
+    return LocalForecast(reports, _as_stated(quantiles, reports), weights, LocalReplay.of(rounds), notes)
 
 
 def _as_stated(quantiles: Floats, reports: Reports) -> Floats:
@@ -92,7 +92,7 @@ def _on_places(reports: Reports, steps: Steps) -> Iterator[str]:
             yield f"{text}: {_listed(names, chosen)}."
 
 
-def _on_sources(reports: Reports, network: Network, weights: dict[str, float]) -> Iterator[str]:
+def _on_sources(reports: Reports, network: LocalNetwork, weights: dict[str, float]) -> Iterator[str]:
     if reports.geography.parents and "state" not in weights:
         why = (
             "the archive has no recent data on the states"

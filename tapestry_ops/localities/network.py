@@ -22,7 +22,7 @@ from tapestry_ops.members.recipe import Member
 from tapestry_ops.members.shape.corpus import OLD_FROM, Corpus
 from tapestry_ops.prepare.flu_visits import LAST_WEEK
 from tapestry_ops.snapshot.snapshot import Snapshot
-from tapestry_ops.workspace.fetch import ensure_fluview
+from tapestry_ops.workspace.fluview import ensure_fluview
 from tapestry_ops.workspace.settings_file import FILE_NAME, parse_settings
 from tapestry_ops.workspace.workspace import Workspace
 
@@ -34,7 +34,7 @@ hubs.flusight = { source = "none", models.Unused = { ensemble = "system4", outpu
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class LocalNetwork:
     parent: Parent
     members: list[Member]
     corpus: Corpus
@@ -55,7 +55,7 @@ class Network:
             )
 
 
-def fitted_network(workspace: Workspace | None, reference_date: date, disease: Disease) -> Network:
+def fitted_network(workspace: Workspace | None, reference_date: date, disease: Disease) -> LocalNetwork:
     """The members are kept among the workspace's bundles or, with none, in the user's cache folder."""
     ensemble, home = load_ensemble("system4"), workspace or _users_cache()
     parent = next(recipe for recipe in ensemble.recipes.values() if isinstance(recipe, Parent))
@@ -76,7 +76,7 @@ def fitted_network(workspace: Workspace | None, reference_date: date, disease: D
         jobs.append(Job("The network", parent.network.training(own, None), (seed,), home.bundles / "members"))
     run_jobs([job for job in jobs if job.unfitted()], Compute("cpu", home.settings.workers))
     members = [read_member(job.folder / file_name(job.training, *job.seeds)) for job in jobs]
-    return Network(parent, members, corpus, snapshot)
+    return LocalNetwork(parent, members, corpus, snapshot)
 
 
 def _users_cache() -> Workspace:

@@ -9,12 +9,12 @@ import pandas as pd
 from tapestry_ops.core.arrays import Floats, observed_mean
 from tapestry_ops.core.quantiles import MEDIAN, round_half_up, wis
 from tapestry_ops.core.weeks import HORIZONS
-from tapestry_ops.localities.rounds import REPLAYED, Rounds
+from tapestry_ops.localities.rounds import REPLAYED, LocalRounds
 from tapestry_ops.report.charts import interval
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
+class LocalReplay:
     """Arrays are `[round, place, horizon]`, oldest first, and NaN where there is nothing to score."""
 
     medians: Floats
@@ -25,7 +25,7 @@ class Replay:
     cover95: Floats
 
     @classmethod
-    def of(cls, rounds: Rounds) -> Self:
+    def of(cls, rounds: LocalRounds) -> Self:
         values = rounds.reports.values
         truth = np.pad(values, ((REPLAYED, len(HORIZONS)), (0, 0)), constant_values=np.nan)
         tables = np.full((5, REPLAYED, values.shape[1], len(HORIZONS)), np.nan)

@@ -11,9 +11,9 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.quantiles import LEVELS, widen_for_doubt
 from tapestry_ops.core.series import Disease
 from tapestry_ops.core.weeks import HORIZONS, WEEK
-from tapestry_ops.ensemble.skill import ROUNDS, blend, replayable, weigh_by_record
+from tapestry_ops.ensemble.skill import ROUNDS, blend, weigh_by_record
 from tapestry_ops.localities import views
-from tapestry_ops.localities.network import Network
+from tapestry_ops.localities.network import LocalNetwork
 from tapestry_ops.localities.reading import Reports
 from tapestry_ops.localities.steps import CUSHION, Steps
 from tapestry_ops.members.shape.windows import Places
@@ -26,7 +26,7 @@ _FLAT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
+class LocalRound:
     """Arrays are `[place, horizon, level]` in the file's own unit, and NaN for a place that is left out."""
 
     steps: Steps
@@ -35,15 +35,15 @@ class Round:
 
 
 @dataclass(frozen=True, eq=False)
-class Rounds:
+class LocalRounds:
     """A round is named by how many weeks ago it was, and sees only the weeks before it."""
 
     reports: Reports
-    network: Network
+    network: LocalNetwork
     disease: Disease
-    _made: dict[int, Round | None] = field(default_factory=dict)
+    _made: dict[int, LocalRound | None] = field(default_factory=dict)
 
-    def round(self, ago: int) -> Round | None:
+    def round(self, ago: int) -> LocalRound | None:
         if ago not in self._made:
             steps = Steps.of(self._known(ago), self.reports.measure == "count")
             self._made[ago] = self._make(ago, steps) if ago <= REPLAYED and steps.is_usable.any() else None
@@ -76,7 +76,7 @@ class Rounds:
     def _known(self, ago: int) -> Floats:
         return self.reports.values[: max(len(self.reports.values) - ago, 0)]
 
-    def _make(self, ago: int, steps: Steps) -> Round:
+    def _make(self, ago: int, steps: Steps) -> LocalRound:
         network, last = self.network, self.reports.reference_date - (ago + 1) * WEEK
         made = {"shape": views.by_network(network.members, steps, self._places, last, None)}
         if steps.is_small:
@@ -89,7 +89,7 @@ class Rounds:
             )
         if network.snapshot and self.reports.geography.parents:
             with suppress(TapestryError):  # The archive has nothing on the states for that week.
-                now = replayable(network.snapshot, ago) if ago else network.snapshot
+                now = network.snapshot.weeks_ago(ago) if ago else network.snapshot
                 values, cushion = steps.reported[..., None], np.full((len(steps.size), 1), CUSHION)
                 followed = network.parent.following(
                     network.members, now, values, self.reports.geography, cushion
@@ -97,9 +97,9 @@ class Rounds:
                 made["state"] = followed[:, 0]
         size = np.where(steps.is_usable, steps.size, np.nan)[:, None, None]
         views_ = {name: quantiles * size for name, quantiles in made.items() if not np.isnan(quantiles).all()}
-        return Round(steps, views_, views.flat(steps, last) * size)
+        return LocalRound(steps, views_, views.flat(steps, last) * size)
 
 
-def _logs(quantiles: Floats, now: Round) -> Floats:
+def _logs(quantiles: Floats, now: LocalRound) -> Floats:
     """`[place, 1, horizon, level]`, in the steps of the round that is being made."""
     return np.asarray(np.log(quantiles / now.steps.size[:, None, None] + CUSHION)[:, None])

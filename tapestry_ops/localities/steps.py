@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.core.arrays import Bools, Floats, Ints, observed_mean
+from tapestry_ops.core.arrays import Bools, Floats, Ints, carry, last_true, observed_mean, observed_median
 from tapestry_ops.members.shape.corpus import busy_level
 from tapestry_ops.members.shape.windows import WEEKS
 from tapestry_ops.prepare.late_weeks import MAX_WEEKS_LATE
-from tapestry_ops.prepare.screening.estimates import DAMPING, carry, last_true, observed_median
+from tapestry_ops.prepare.screening.estimates import DAMPING
 
 FEWEST_WEEKS, RECENT_WEEKS = 8, 26
 CUSHION = 1.5

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, empty_newest_weeks, observed_mean
+from tapestry_ops.core.arrays import Floats, carry, empty_newest_weeks, observed_mean, observed_median
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Prediction
 from tapestry_ops.core.panel import Panel
@@ -15,7 +15,6 @@ from tapestry_ops.core.quantiles import LEVELS, round_half_up
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.members.recipe import Member, Recipe
-from tapestry_ops.prepare.screening.estimates import carry, observed_median
 
 if TYPE_CHECKING:
     from tapestry_ops.snapshot.snapshot import Snapshot

@@ -12,7 +12,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Prediction
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.locations import UNITED_STATES
-from tapestry_ops.core.quantiles import MEDIAN, NORMAL_SCORES
+from tapestry_ops.core.quantiles import MEDIAN, offsets_with_noise
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.members.recipe import Member, Training
 from tapestry_ops.members.shape.corpus import STATES
@@ -51,9 +51,10 @@ class Parent(ShapeRecipe):
         return self.network.prepare(snapshot)
 
     def predict(self, members: Sequence[Member], snapshot: Snapshot) -> Prediction:
-        values = np.where(np.isnan(snapshot.reported.values), np.nan, snapshot.panel.values)
         cushion = cushions(snapshot.signals, snapshot.geography)
-        return Prediction(self.following(members, snapshot, values, snapshot.geography, cushion)[None])
+        return Prediction(
+            self.following(members, snapshot, snapshot.observed, snapshot.geography, cushion)[None]
+        )
 
     def following(
         self, members: Sequence[Member], now: Snapshot, values: Floats, places: Geography, cushion: Floats
@@ -95,9 +96,7 @@ def follow(values: Floats, cushion: Floats, history: Floats, forecast: Floats) -
         shift[..., horizon, 0] = expected[-1]
         variance[..., horizon, 0] = _faded_means((ratio[weeks:] - expected[:-weeks]) ** 2, _ERRORS)[-1]
     logs = np.log(forecast[:, None] + _BACKGROUNDS[steadiest][..., None, None])
-    median = logs[..., MEDIAN, None]
-    spread = np.sign(NORMAL_SCORES) * np.sqrt((logs - median) ** 2 + variance * NORMAL_SCORES**2)
-    return from_logs(shift + median + spread, cushion)
+    return from_logs(shift + logs[..., MEDIAN, None] + offsets_with_noise(logs, variance), cushion)
 
 
 def _faded_means(values: Floats, fading: float) -> Floats:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from tapestry_ops.core.arrays import Bools, Floats, observed_mean
+from tapestry_ops.core.arrays import Bools, Floats, carry, observed_mean, observed_median
 from tapestry_ops.core.forecast import Prediction
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.panel import Panel
@@ -17,7 +17,6 @@ from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.members.recipe import Member, Recipe
 from tapestry_ops.prepare.log_scale import cushions, from_logs
-from tapestry_ops.prepare.screening.estimates import carry, observed_median
 from tapestry_ops.prepare.voluntary import replace_voluntary
 
 if TYPE_CHECKING:
@@ -62,10 +61,8 @@ class Trend(Recipe):
 
         def draws(shared: float = 0) -> Floats:
             """`[location, series, draw]`. `shared` of the variance is common to all places."""
-            own, common = (
-                rng.standard_normal((len(level), 1, _DRAWS), np.float32),
-                rng.standard_normal(_DRAWS),
-            )
+            own = rng.standard_normal((len(level), 1, _DRAWS), np.float32)
+            common = rng.standard_normal(_DRAWS)
             return np.asarray(((1 - shared) ** 0.5 * own + shared**0.5 * common) * heavy_tails)
 
         noise, growth = noise[..., None], growth[..., None]

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.forecast import Note
+from tapestry_ops.core.choices import Output
+from tapestry_ops.core.forecast import Note, left_out
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_of
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.outputs import peaks, rate_change
 from tapestry_ops.outputs.outlook import Outlook
-from tapestry_ops.outputs.rows import Layout, Part, left_out
+from tapestry_ops.outputs.rows import Layout, Part
 from tapestry_ops.prepare.doubt import with_width
-from tapestry_ops.workspace.settings import Output
 
 
 def rate_change_parts(outlook: Outlook, config: HubConfig, outputs: Sequence[Output]) -> Iterator[Part]:

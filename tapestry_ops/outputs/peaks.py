@@ -5,13 +5,14 @@ from datetime import date
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.choices import FLUSIGHT_ONLY
 from tapestry_ops.core.quantiles import quantiles_of, round_half_up
 from tapestry_ops.core.weeks import season_of
 from tapestry_ops.hub.config import HubConfig, iso_date
 from tapestry_ops.outputs.probabilities import frequencies
 
-SIZE_TARGET = "peak inc flu hosp"
-WEEK_TARGET = "peak week inc flu hosp"
+SIZE_TARGET = FLUSIGHT_ONLY["peak-size"]
+WEEK_TARGET = FLUSIGHT_ONLY["peak-week"]
 
 
 def configured_weeks(config: HubConfig, reference_date: date) -> list[date]:

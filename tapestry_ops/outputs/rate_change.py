@@ -3,10 +3,11 @@
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, Ints
+from tapestry_ops.core.choices import FLUSIGHT_ONLY
 from tapestry_ops.outputs.probabilities import frequencies
 
 SOURCE = "wk inc flu hosp"
-TARGET = "wk flu hosp rate change"
+TARGET = FLUSIGHT_ONLY["rate-change"]
 CATEGORIES = ("large_decrease", "decrease", "stable", "increase", "large_increase")
 FIRST_SEASON = 2024
 """The hub's configuration does not state the thresholds. These have held since 2024-25."""

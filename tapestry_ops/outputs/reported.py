@@ -5,8 +5,7 @@ The work is done on a fourth-root scale, on which a revision is about as large i
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, observed_mean
-from tapestry_ops.prepare.screening.estimates import observed_median
+from tapestry_ops.core.arrays import Floats, observed_mean, observed_median
 
 _OFFSET = 5
 _FEWEST_REVISIONS = 100

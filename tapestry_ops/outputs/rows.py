@@ -8,20 +8,15 @@ import numpy as np
 import pandas as pd
 
 from tapestry_ops.core.arrays import Floats
-from tapestry_ops.core.forecast import Note
-from tapestry_ops.core.locations import PUERTO_RICO
+from tapestry_ops.core.forecast import Note, left_out
 from tapestry_ops.core.quantiles import round_half_up, values_at
-from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.core.signals import never_reported
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.hub.config import HubConfig, ModelTask
 from tapestry_ops.outputs.outlook import Outlook
 
 Part = pd.DataFrame | Note
 """Some of a file's rows, or a note on them."""
-
-
-def left_out(what: str, why: str) -> Note:
-    return Note("left out", f"left out {what}: {why}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +52,9 @@ class Layout:
     def _rows(
         self, kind: str, values: Floats, horizons: Sequence[int | None], ids: Sequence[object]
     ) -> pd.DataFrame:
-        snapshot, signal, locations = (
-            self.outlook.snapshot,
-            self.outlook.signal,
-            self.outlook.forecast.locations,
-        )
+        snapshot = self.outlook.snapshot
+        signal = self.outlook.signal
+        locations = self.outlook.forecast.locations
         day, levels = snapshot.reference_date, self.task.output_types.get("quantile")
         if kind == "quantile" and levels and (asked := [float(text) for text in levels.ids]) != ids:
             values, ids = values_at(values, np.array(asked)), asked
@@ -88,9 +81,4 @@ class Layout:
         """Those that the hub takes, the user has not withheld, and are not `silent`."""
         snapshot, signal = self.outlook.snapshot, self.outlook.signal
         withheld = snapshot.corrections.withheld(snapshot.reference_date, signal.name)
-        return (
-            set(self.task.allowed("location"))
-            - withheld
-            - snapshot.silent
-            - ({PUERTO_RICO} if signal.name in SIGNALS and not signal.is_count else set())
-        )
+        return set(self.task.allowed("location")) - withheld - snapshot.silent - never_reported(signal)

@@ -9,18 +9,18 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from tapestry_ops.core.choices import FLUSIGHT_ONLY, Output
 from tapestry_ops.core.errors import TapestryError
-from tapestry_ops.core.forecast import Forecast, Note
+from tapestry_ops.core.forecast import Forecast, Note, left_out
 from tapestry_ops.core.signals import KINDS
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.config import rules_in
 from tapestry_ops.hub.submission import COLUMNS, write_submission
 from tapestry_ops.outputs import rate_change
 from tapestry_ops.outputs.flusight import peak_parts, rate_change_parts
 from tapestry_ops.outputs.outlook import Outlook
-from tapestry_ops.outputs.rows import Part, left_out
+from tapestry_ops.outputs.rows import Part
 from tapestry_ops.outputs.weekly import weekly_parts
 from tapestry_ops.snapshot.snapshot import Snapshot
-from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, Output
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def _parts(forecast: Forecast, snapshot: Snapshot, outputs: Sequence[Output]) ->
         names = ", ".join(name for code, name in snapshot.geography.names.items() if code in silent)
         yield left_out(f"{len(silent)} locations", f"they have had no report for a month ({names})")
 
-    config = HubConfig.load(snapshot.rules)
+    config = rules_in(snapshot.rules)
     for signal in forecast.signals:
         if np.isnan(snapshot.reported[signal.name]).all():
             if signal.kind in outputs and config.model_task(snapshot.reference_date, signal.name):

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tapestry_ops.core.forecast import Note
+from tapestry_ops.core.choices import Output
+from tapestry_ops.core.forecast import Note, left_out
 from tapestry_ops.core.locations import LOCATIONS
 from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.weeks import HORIZONS
 from tapestry_ops.hub.config import HubConfig
 from tapestry_ops.outputs.outlook import Outlook
-from tapestry_ops.outputs.rows import Layout, Part, left_out
-from tapestry_ops.workspace.settings import Output
+from tapestry_ops.outputs.rows import Layout, Part
 
 _TAIL = 0.9
 

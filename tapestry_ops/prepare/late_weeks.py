@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats, empty_newest_weeks
+from tapestry_ops.core.arrays import Floats, carry, empty_newest_weeks, observed_median
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.locations import UNITED_STATES
 from tapestry_ops.core.panel import Panel
@@ -16,7 +16,7 @@ from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.prepare.corrections import Corrections
 from tapestry_ops.prepare.screening import Flag, Screened
-from tapestry_ops.prepare.screening.estimates import DAMPING, carry, observed_median, to_level, to_units
+from tapestry_ops.prepare.screening.estimates import DAMPING, to_level, to_units
 from tapestry_ops.prepare.screening.flags import label
 from tapestry_ops.prepare.screening.gaps import CLOSE
 from tapestry_ops.prepare.screening.nationwide import unreleased

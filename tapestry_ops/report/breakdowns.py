@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tapestry_ops.backtest.relative import Breakdown
 from tapestry_ops.backtest.scores import Score, mean_of
+from tapestry_ops.core.choices import Breakdown
 
 
 @dataclass(frozen=True)
-class Row:
+class BreakdownRow:
     title: str
     seasons: list[Score | None]
 
@@ -19,20 +19,20 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class BreakdownTable:
     """One target."""
 
     target: str
     seasons: list[str]
-    rows: list[Row]
+    rows: list[BreakdownRow]
 
-    def rank(self, row: Row) -> int | None:
+    def rank(self, row: BreakdownRow) -> int | None:
         """1 for the row that does best against the hub, over all seasons."""
         own, means = row.mean("native"), (other.mean("native") for other in self.rows)
         return None if own is None else 1 + sum(mean is not None and mean < own for mean in means)
 
 
-def tables_of(scores: Sequence[Score], by: Breakdown, names: Mapping[str, str]) -> list[Table]:
+def tables_of(scores: Sequence[Score], by: Breakdown, names: Mapping[str, str]) -> list[BreakdownTable]:
     """Locations come best first. Months are named without their year, so that the seasons share rows."""
 
     def title(score: Score) -> str:
@@ -44,11 +44,12 @@ def tables_of(scores: Sequence[Score], by: Breakdown, names: Mapping[str, str]) 
         own = sorted((score for score in scores if score.target == target), key=_order)
         cells, seasons = {(title(s), s.season): s for s in own}, sorted({s.season for s in own})
         rows = [
-            Row(t, [cells.get((t, season)) for season in seasons]) for t in dict.fromkeys(map(title, own))
+            BreakdownRow(t, [cells.get((t, season)) for season in seasons])
+            for t in dict.fromkeys(map(title, own))
         ]
         if by == "location":
             rows.sort(key=lambda row: row.mean("native") or float("inf"))
-        tables.append(Table(target, seasons, rows))
+        tables.append(BreakdownTable(target, seasons, rows))
     return tables
 
 

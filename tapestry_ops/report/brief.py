@@ -28,7 +28,7 @@ _YEAR = 52
 
 
 @dataclass(frozen=True)
-class Week:
+class WeekRow:
     ending: str
     cells: list[str]
 
@@ -94,7 +94,7 @@ def _chances_of_a_rise(filed: Filed, view: SignalView, place: int) -> tuple[Floa
     return np.array([1 - np.interp(start, fan[held], LEVELS[held]) for fan in view.fans[place, 1:]]), False
 
 
-def _weeks(day: date, views: list[SignalView], place: int, rises: Floats) -> list[Week]:
+def _weeks(day: date, views: list[SignalView], place: int, rises: Floats) -> list[WeekRow]:
     weeks = []
     for horizon, rise in zip(HORIZONS, rises, strict=True):
         lead, *others = ((view.signal, view.fans[place, 1 + horizon]) for view in views)
@@ -106,11 +106,11 @@ def _weeks(day: date, views: list[SignalView], place: int, rises: Floats) -> lis
         ]
         for signal, fan in others:
             cells += [amount(signal, fan[MEDIAN]), say.between(signal, fan, 95)]
-        weeks.append(Week(month_and_day(day + horizon * WEEK), cells))
+        weeks.append(WeekRow(month_and_day(day + horizon * WEEK), cells))
     return weeks
 
 
-def _record(day: date, view: SignalView, place: int) -> list[Week]:
+def _record(day: date, view: SignalView, place: int) -> list[WeekRow]:
     """Each recent week's forecast for the week ahead, and its report unless screening set that aside."""
     weeks = []
     for ago in range(RECENT_ROUNDS, 0, -1):
@@ -120,7 +120,7 @@ def _record(day: date, view: SignalView, place: int) -> list[Week]:
             outcome = "above" if reported > high else "below" if reported < low else "within"
             cells = [amount(view.signal, fan[MEDIAN]), say.between(view.signal, fan, 95)]
             weeks.append(
-                Week(month_and_day(day - ago * WEEK), [*cells, amount(view.signal, reported), outcome])
+                WeekRow(month_and_day(day - ago * WEEK), [*cells, amount(view.signal, reported), outcome])
             )
     return weeks
 

@@ -16,11 +16,11 @@ from tapestry_ops.core.files import sha256
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.data.history import History
-from tapestry_ops.engine.workings import Workings, beside
+from tapestry_ops.engine.workings import Workings
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.report.charts import at_usual_levels
 from tapestry_ops.report.words import total_first
-from tapestry_ops.workspace.provenance import Provenance
+from tapestry_ops.workspace.provenance import Provenance, beside
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 RECENT_ROUNDS = 6

@@ -1,13 +1,11 @@
-"""Finding the forecast, and the place, that a user asks about."""
+"""Finding the forecast that a user asks about."""
 
 from contextlib import suppress
 from datetime import date
-from difflib import get_close_matches
 from pathlib import Path
 
-from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import sha256
-from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.weeks import saturday_of
 from tapestry_ops.report.filed import Filed
 from tapestry_ops.workspace.provenance import Provenance
@@ -17,14 +15,6 @@ _PURPOSES = ("live", "replay", "trial")
 _FOLDERS = (".", "*", "submissions/*", "trials/*", "trials/dry-run/*")
 
 
-def find_place(geography: Geography, text: str) -> str:
-    """From a code, an abbreviation or a name."""
-    if code := geography.find(text):
-        return code
-    near = get_close_matches(text.title(), geography.names.values(), cutoff=0)
-    raise UsageError(f"The hub has no location {text!r}. The nearest names are {'; '.join(near)}.")
-
-
 def find_forecast(
     workspace: Workspace, hub: Hub, day: date | None, model: str | None, folder: Path | None = None
 ) -> Filed | None:
@@ -32,7 +22,7 @@ def find_forecast(
 
     Of one round's, the settings' first model is preferred, then a live forecast, then the latest made.
     """
-    own = [f"{workspace.settings.team}-{name}" for name in hub.settings.models]
+    own = [workspace.model_id(name) for name in hub.settings.models]
     name = f"{saturday_of(day) if day else '????-??-??'}-*.json"
     patterns = [f"{place}/provenance/*/{name}" for place in (_FOLDERS[:1] if folder else _FOLDERS)]
     records = [path for pattern in patterns for path in (folder or workspace.root).glob(pattern)]

@@ -23,7 +23,7 @@ from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
 @dataclass(frozen=True)
-class Member:
+class RecipeRow:
     recipe: str
     weight: float
     recent_score: float | None
@@ -59,7 +59,7 @@ def write_review_page(workspace: Workspace, hub: Hub, model: Model, written: Wri
     )
 
 
-def _members(forecast: Forecast, views: Sequence[SignalView]) -> list[Member]:
+def _members(forecast: Forecast, views: Sequence[SignalView]) -> list[RecipeRow]:
     """The heaviest first."""
     members = []
     for name, weight in sorted(forecast.weights.items(), key=lambda pair: -pair[1]):
@@ -69,5 +69,5 @@ def _members(forecast: Forecast, views: Sequence[SignalView]) -> list[Member]:
             if (trace := view.traces.get(view.geography.total or ""))
             for median in np.array(trace.medians.get(name, []), float)
         ]
-        members.append(Member(name, weight, forecast.recent_scores.get(name), medians))
+        members.append(RecipeRow(name, weight, forecast.recent_scores.get(name), medians))
     return members

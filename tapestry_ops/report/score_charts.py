@@ -17,16 +17,16 @@ _COLUMNS = ("tasks", "native", "hub_native", "cover50", "hub_cover50", "cover95"
 
 
 @dataclass(frozen=True)
-class Row:
+class ChartRow:
     title: str
     figures: list[Figure]
 
 
-def score_rows(table: pd.DataFrame, series: Sequence[Series]) -> list[Row]:
+def score_rows(table: pd.DataFrame, series: Sequence[Series]) -> list[ChartRow]:
     """A row of charts for each target and season."""
     named = {one.name: one for one in series}
     return [
-        Row(f"{label(str(target))}, {season}", _figures(named[str(target)], tasks))
+        ChartRow(f"{label(str(target))}, {season}", _figures(named[str(target)], tasks))
         for (target, season), tasks in table.groupby(["target", "season"])
     ]
 

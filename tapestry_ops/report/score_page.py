@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tapestry_ops.backtest.relative import Breakdown
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.report.pages import write_page
 from tapestry_ops.report.words import label
 from tapestry_ops.scoring.league import records
@@ -25,7 +25,7 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Section:
+class Standings:
     title: str
     standings: list[dict[str, Any]]
     breakdowns: dict[Breakdown, list[Matrix]] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class Section:
 
 def write_score_page(workspace: Workspace | None, scored: Scored, path: Path) -> Path:
     sections = {
-        key: Section(f"{label(str(key[0]))}, {key[1]}", records(rows))
+        key: Standings(f"{label(str(key[0]))}, {key[1]}", records(rows))
         for key, rows in scored.standings().groupby(["target", "season"])
     }
     for by in ("horizon", "month", "location"):

@@ -11,7 +11,7 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import WEEK
 from tapestry_ops.prepare.screening import drop_false_zeros
 from tapestry_ops.report.filed import Filed
-from tapestry_ops.report.score_charts import Row, score_rows
+from tapestry_ops.report.score_charts import ChartRow, score_rows
 from tapestry_ops.scoring.hub_folder import HubFolder
 from tapestry_ops.snapshot.snapshot import CONTEXT_WEEKS
 
@@ -22,7 +22,7 @@ class TrackRecord:
     origins: Counter[str]
     """How many of the scored files came about in each way."""
     scores: list[Score]
-    charts: list[Row]
+    charts: list[ChartRow]
     unreadable: list[str]
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from datetime import date, datetime
 
+from tapestry_ops.core.choices import FLUSIGHT_ONLY
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS
@@ -11,9 +12,7 @@ from tapestry_ops.core.weeks import EASTERN
 
 _DASH = "\N{EN DASH}"
 _TARGETS = {name: "admissions" if signal.is_count else "ED visits" for name, signal in SIGNALS.items()} | {
-    "wk flu hosp rate change": "rate change",
-    "peak inc flu hosp": "peak size",
-    "peak week inc flu hosp": "peak week",
+    target: output.replace("-", " ") for output, target in FLUSIGHT_ONLY.items()
 }
 
 

@@ -99,12 +99,3 @@ def hub_of_files(hubs: Sequence[HubFolder], paths: Sequence[Path]) -> HubFolder:
                 ):
                     return hub
     return hubs[0]
-
-
-def hub_holding(paths: Sequence[Path]) -> HubFolder | None:
-    """The clone of a hub in which the first of these paths lies that lies in one."""
-    for path in paths:
-        for folder in (path.resolve(), *path.resolve().parents):
-            if (folder / "hub-config" / "tasks.json").is_file():
-                return HubFolder(folder.name, folder)
-    return None

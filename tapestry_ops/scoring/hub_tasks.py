@@ -13,10 +13,10 @@ from tapestry_ops.backtest.quantile_rows import read_columns
 from tapestry_ops.backtest.tasks import Tasks, require_seasons, scored_season
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.errors import TapestryError, UsageError
+from tapestry_ops.data.newest import newest_target_data
 from tapestry_ops.hub.config import HubConfig, ModelTask
 from tapestry_ops.hub.profile import weekly_series
 from tapestry_ops.scoring.hub_folder import HubFolder
-from tapestry_ops.scoring.target_data import newest_target_data
 
 _KNOWN_IDS = {"target", "horizon", "location", "target_end_date"}
 

@@ -13,10 +13,11 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.backtest.relative import LEAST_SHARE, Breakdown, grouped, ranks
+from tapestry_ops.backtest.relative import LEAST_SHARE, grouped, ranks
 from tapestry_ops.backtest.scores import figures_of
 from tapestry_ops.backtest.tasks import Tasks
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import atomic_path
 from tapestry_ops.scoring.entrants import Entrant
@@ -34,7 +35,8 @@ class League:
     entrants: Sequence[Entrant]
     scores: Floats
     """`[score, entrant, task]`"""
-    notes: Sequence[str]
+    notes: dict[str, list[str]]
+    """By entrant."""
 
     @classmethod
     def of(cls, tasks: Sequence[Tasks], entrants: Sequence[Entrant], hub: HubFolder, cache: Path) -> "League":
@@ -48,7 +50,8 @@ class League:
                 pool.map(lambda one: _remembered(tasks, one, hub, digest.hexdigest(), cache), entrants)
             )
         scores = np.stack([scores for scores, _ in scored], axis=1)
-        return cls(table, entrants, scores, [note for _, notes in scored for note in notes])
+        notes = {one.name: notes for one, (_, notes) in zip(entrants, scored, strict=True)}
+        return cls(table, entrants, scores, notes)
 
     def standings(self, listed: Collection[str], by: Breakdown | None, whole: bool) -> pd.DataFrame:
         """`COLUMNS` and `by` for the listed models, best first. `of` counts the ranked, listed or not.

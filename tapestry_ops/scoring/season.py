@@ -6,6 +6,7 @@ from datetime import date
 from difflib import get_close_matches
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from tapestry_ops.backtest.quantile_rows import round_of
-from tapestry_ops.backtest.relative import Breakdown
 from tapestry_ops.backtest.tasks import scored_season
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.scoring.entrants import Entrant, given_entrants, own_entrant
 from tapestry_ops.scoring.hub_folder import HubFolder
@@ -85,7 +86,7 @@ def score_hub(
     cache = (workspace.cache if workspace else user_cache_path("tapestry-ops")) / "scores"
     league = League.of(tasks, list(entrants.values()), hub, cache / version("tapestry-ops"))
     asked = [*named, *(entrant.name for entrant in given)]
-    notes += [*league.notes, *_remarks(league, asked, reference)]
+    notes += [*chain(*league.notes.values()), *_remarks(league, asked, reference)]
     names = {code: name for part in tasks for code, name in part.grid.geography.names.items()}
     ours = {*own, *(entrant.name for entrant in given)}
     return Scored(hub.name, reference, league, asked or list(entrants), ours, names, notes)
@@ -101,7 +102,7 @@ def _seasons_of(given: Sequence[Entrant], offered: Collection[date]) -> set[int]
 def _own_folders(workspace: Workspace | None, hub: HubFolder) -> dict[str, Path]:
     if workspace is None or hub.repository is None:
         return {}
-    ids = [f"{workspace.settings.team}-{name}" for name in workspace.hub(hub.name).settings.models]
+    ids = [workspace.model_id(name) for name in workspace.hub(hub.name).settings.models]
     return {model: workspace.submissions(hub.name) / "model-output" / model for model in ids}
 
 
@@ -124,7 +125,7 @@ def _remarks(league: League, asked: Collection[str], reference: str) -> list[str
         if not done[name]
     ]
     if asked and len(empty) == len(asked):
-        causes = [note for note in league.notes if note.startswith(tuple(asked))]
+        causes = [note for name in asked for note in league.notes[name]]
         raise TapestryError(" ".join([*empty, *causes, "Check the hub and the season, or try next week."]))
     return empty + [
         f"{one.name}: {one.unsent} of its scored files are in this workspace, and not in the hub."

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from tapestry_ops.backtest.relative import LEAST_SHARE, Breakdown
+from tapestry_ops.backtest.relative import LEAST_SHARE
 from tapestry_ops.backtest.summary import text_table
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.scoring.league import records
 from tapestry_ops.scoring.season import Scored
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
+from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import Disease
@@ -17,7 +18,6 @@ from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.hub.repository import HubRepository
 from tapestry_ops.prepare.corrections import Corrections
 
-Protocol = Literal["prospective", "published"]
 _A_SEASONS_WORTH = 26 * WEEK
 _RESEARCH_CUTOFFS = {("flu", date(2024, 11, 23)): deadline_on(date(2024, 11, 21))}
 """The round for which the research took a corrected file that came the day after the deadline."""

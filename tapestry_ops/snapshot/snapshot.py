@@ -1,14 +1,18 @@
 """A snapshot: a member's only way to data. Nothing is read or screened until it is used, and then once."""
 
 import pickle
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
+from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.cache import content_key
+from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import BUILT_IN, ILI, POSITIVITY, SIGNALS, Disease, signals_of
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CONTEXT_WEEKS = 60
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +63,22 @@ class Snapshot(View):
             raise ValueError(f"{reference_date} is after {self.reference_date}.")
         return self.of_round(self._evidence, reference_date, self.instant, self.disease)
 
-    def cut_back(self, reference_date: date) -> "Snapshot":
-        """What is known now of the weeks before an earlier round."""
-        key = self.disease, min(reference_date, self.reference_date), self.instant
-        return Snapshot(self._evidence, *key)
+    def weeks_ago(self, weeks: int) -> "Snapshot":
+        """That round as it was or, if no release is from its week, today's data cut off there."""
+        then = self.earlier(self.reference_date - weeks * WEEK)
+        is_archived = then.newest_week == then.last_week
+        return (
+            then if is_archived else Snapshot(self._evidence, self.disease, then.reference_date, self.instant)
+        )
+
+    def replays(self, rounds: int, replay: Callable[["Snapshot"], T]) -> dict[int, T]:
+        """By weeks ago, what `replay` makes of each of the last rounds. One that fails is left out."""
+        found = {}
+        for ago in range(1, rounds + 1):
+            with suppress(TapestryError):
+                if (then := self.weeks_ago(ago)).is_recent:
+                    found[ago] = replay(then)
+        return found
 
     def of_disease(self, disease: Disease) -> "Snapshot":
         """The same instant, with another disease's signals."""
@@ -153,6 +170,11 @@ class Snapshot(View):
             for day in (self.reference_date - ago * WEEK for ago in range(ROUNDS, -1, -1))
         ]
         return revise(self.screened.panel, self.reported, expected_revisions(rounds, self.signals))
+
+    @property
+    def observed(self) -> Floats:
+        """The values of `panel`, without its estimates for weeks that have no report."""
+        return np.where(np.isnan(self.reported.values), np.nan, self.panel.values)
 
     @cached_property
     def precedents(self) -> Precedents:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.locations import US
@@ -19,7 +20,7 @@ from tapestry_ops.core.weeks import WEEK, season_start
 from tapestry_ops.data.release import ReleaseInfo
 from tapestry_ops.hub.git import Version
 from tapestry_ops.hub.populations import read_populations
-from tapestry_ops.snapshot.evidence import Cutoff, Evidence, Protocol
+from tapestry_ops.snapshot.evidence import Cutoff, Evidence
 
 
 @dataclass(frozen=True, eq=False)

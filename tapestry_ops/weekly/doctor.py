@@ -16,7 +16,7 @@ from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.device import find_gpus
 from tapestry_ops.hub.git import Git, is_remote
 from tapestry_ops.weekly.alerts import Alert, beat, notify, service
-from tapestry_ops.weekly.doctor_sending import OFFLINE, SECONDS, Sending, Verdict
+from tapestry_ops.weekly.doctor_sending import OFFLINE, SECONDS, Diagnosis, Sending
 from tapestry_ops.weekly.entry import Entry
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.fits import ends_in_time
@@ -32,14 +32,14 @@ class Doctor:
     workspace: Workspace
     send_alert: bool = False
 
-    def examine(self) -> Iterator[tuple[str, Verdict]]:
+    def examine(self) -> Iterator[tuple[str, Diagnosis]]:
         for name, check in self._checks():
             try:
                 yield name, check()
             except Exception as error:
                 yield name, ("fail", explain(error))
 
-    def _checks(self) -> Iterator[tuple[str, Callable[[], Verdict]]]:
+    def _checks(self) -> Iterator[tuple[str, Callable[[], Diagnosis]]]:
         sending = Sending(self.workspace)
         yield "disk", self._disk
         yield "git", lambda: ("pass", f"Version {Git(self.workspace.root).require_version()}.")
@@ -59,20 +59,20 @@ class Doctor:
             yield "alerts", lambda: ("warn", "Nobody will hear of a failure. Set `alerts`.")
         yield "heartbeat", self._heartbeat
 
-    def _disk(self) -> Verdict:
+    def _disk(self) -> Diagnosis:
         tempfile.TemporaryFile(dir=self.workspace.root).close()
         if (free := shutil.disk_usage(self.workspace.root).free / 1e9) < _LEAST_FREE_GB:
             return "fail", f"Only {free:.2f} GB are free. Make room; trials/ and cache/ can go."
         return "pass", f"{free:,.0f} GB free."
 
-    def _feed(self, feed: CdcFeed) -> Verdict:
+    def _feed(self, feed: CdcFeed) -> Diagnosis:
         if self.workspace.settings.offline:
             return OFFLINE
         feeds = self.workspace.settings.feeds
         client = Client(SECONDS, SECONDS, 0, feeds.token.get_secret_value() if feeds.token else None)
         return "pass", f"Last updated on {eastern(DataSet(client, feeds.cdc, feed.data_set).updated())}."
 
-    def _hub(self, hub: Hub) -> Verdict:
+    def _hub(self, hub: Hub) -> Diagnosis:
         hub.repository.update()
         now = datetime.now(UTC)
         coming = hub.rounds.next_after(now)
@@ -83,7 +83,7 @@ class Doctor:
             return "warn", f"{due} It is a local copy, which only you update. Unattended, give the hub's URL."
         return "pass", due
 
-    def _bundle(self, hub: Hub, name: str) -> Verdict:
+    def _bundle(self, hub: Hub, name: str) -> Diagnosis:
         now = datetime.now(UTC)
         if (round_ := hub.rounds.next_after(now)) is None:
             return "skipped", "No round is announced."
@@ -103,7 +103,7 @@ class Doctor:
         members = sum(map(len, map(forecaster.bundle(round_.reference_date).members, model.ensemble.recipes)))
         return "pass", f"{members} members of {model.ensemble.name} are sound."
 
-    def _gpu(self) -> Verdict:
+    def _gpu(self) -> Diagnosis:
         settings = self.workspace.settings
         if settings.slurm:
             if shutil.which("sbatch"):
@@ -119,7 +119,7 @@ class Doctor:
         on_cpu = f"Fits run on {settings.workers} CPU workers."
         return "warn" if reasons else "pass", " ".join([*(reasons or ["None is used."]), on_cpu])
 
-    def _alert(self, address: SecretStr) -> Verdict:
+    def _alert(self, address: SecretStr) -> Diagnosis:
         service(address)
         if self.workspace.settings.offline:
             return OFFLINE
@@ -128,7 +128,7 @@ class Doctor:
         notify(address, Alert("", "success", "tapestry-ops: a test", "Alerts from this node reach you."))
         return "pass", "A test alert was accepted."
 
-    def _heartbeat(self) -> Verdict:
+    def _heartbeat(self) -> Diagnosis:
         if (address := self.workspace.settings.heartbeat) is None:
             return "warn", "Nobody will notice a dead scheduler. Set `heartbeat`."
         if self.workspace.settings.offline:

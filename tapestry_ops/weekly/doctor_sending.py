@@ -17,9 +17,9 @@ from tapestry_ops.weekly.registration import unsent_metadata
 from tapestry_ops.workspace.metadata import USERS, merges_by_itself, metadata_file, registered_file
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
-Verdict = tuple[Literal["pass", "warn", "fail", "skipped"], str]
+Diagnosis = tuple[Literal["pass", "warn", "fail", "skipped"], str]
 
-OFFLINE: Verdict = "skipped", "This node is offline."
+OFFLINE: Diagnosis = "skipped", "This node is offline."
 SECONDS = 20
 
 
@@ -27,7 +27,7 @@ SECONDS = 20
 class Sending:
     workspace: Workspace
 
-    def metadata(self, hub: Hub, name: str) -> Verdict:
+    def metadata(self, hub: Hub, name: str) -> Diagnosis:
         try:
             with tempfile.TemporaryDirectory(prefix="tapestry-") as folder:
                 unsent = stage(hub, sources := unsent_metadata(self.workspace, hub, name), Path(folder))
@@ -57,7 +57,7 @@ class Sending:
                 return account().login.lower() in listed
         return bool(listed)
 
-    def fork(self, hub: Hub) -> Verdict:
+    def fork(self, hub: Hub) -> Diagnosis:
         offline, fork = self.workspace.settings.offline, hub.settings.fork
         if fork is None:
             return self._unready(f"`submit` needs one. Fork the hub, and set hubs.{hub.name}.fork.")
@@ -81,7 +81,7 @@ class Sending:
                 ) from None
         return "pass", "git can push to it without a prompt."
 
-    def gh(self) -> Verdict:
+    def gh(self) -> Diagnosis:
         if self.workspace.settings.offline:
             return OFFLINE
         try:
@@ -97,6 +97,6 @@ class Sending:
             return "warn", f"It is logged in as {login}. {WORKFLOW_SCOPE}"
         return "pass", f"It is logged in as {login}."
 
-    def _unready(self, message: str) -> Verdict:
+    def _unready(self, message: str) -> Diagnosis:
         """What blocks sending is a failure only where sending is automatic."""
         return "fail" if self.workspace.settings.send.automatic else "warn", message

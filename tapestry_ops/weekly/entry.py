@@ -12,12 +12,12 @@ from typing import Self
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.files import sha256
 from tapestry_ops.engine.files import Source, Written, write_forecast
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.config import rules_in
 from tapestry_ops.hub.rounds import Round
 from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.records import Receipt, Receipts, RoundState, Stage, round_state_path
 from tapestry_ops.workspace.models import Model, models_of
-from tapestry_ops.workspace.provenance import Provenance
+from tapestry_ops.workspace.provenance import Provenance, beside
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Entry:
 
     @property
     def provenance_file(self) -> Path:
-        return self.model.provenance_in(self.out, self.round.reference_date)
+        return beside(self.file, "provenance")
 
     @property
     def page(self) -> Path:
@@ -67,7 +67,7 @@ class Entry:
     @cached_property
     def path_in_hub(self) -> str:
         rules = self.hub.repository.snapshot(datetime.now(UTC))
-        return f"{HubConfig.load(rules).model_output_dir}/{self.model.id}/{self.file.name}"
+        return f"{rules_in(rules).model_output_dir}/{self.model.id}/{self.file.name}"
 
     @property
     def is_held(self) -> bool:

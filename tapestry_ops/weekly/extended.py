@@ -1,17 +1,20 @@
 """What an extension means for an entry: which of its targets go now, which wait, and which stay as sent."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tapestry_ops.core.signals import KINDS, Kind
 from tapestry_ops.engine.split import Split, kind_of
-from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.weekly.entry import Entry
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def split_of(entry: Entry, snapshot: Snapshot, now: datetime) -> Split:
@@ -49,6 +52,8 @@ def _closed(entry: Entry, now: datetime) -> tuple[Kind, ...]:
 
 def _rows_as_sent(entry: Entry, kinds: Sequence[Kind]) -> pd.DataFrame | None:
     """From the last version that we sent, or else the hub's, or else ours, which may have gone by hand."""
+    from tapestry_ops.hub.submission import read_submission
+
     if receipts := entry.receipts():
         return read_submission(entry.sent_copy(receipts[-1].file_sha256))
     if entry.sha256_in_hub():

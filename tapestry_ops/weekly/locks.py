@@ -1,7 +1,7 @@
 """The workspace's two locks. The system frees them when their holder dies, so none is ever stale."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
@@ -29,15 +29,11 @@ def submissions_lock(workspace: Workspace) -> Iterator[None]:
 @contextmanager
 def fitting_lock(workspace: Workspace) -> Iterator[bool]:
     """Yields False, at once, if another run is fitting."""
-    try:
-        held = _lock(workspace, "fit.lock").acquire(blocking=False)
-    except Timeout:
-        held = None
-    if held is None:
-        yield False
-    else:
-        with held:
-            yield True
+    with ExitStack() as held:
+        lock = _lock(workspace, "fit.lock")
+        with suppress(Timeout):
+            held.enter_context(lock.acquire(blocking=False))
+        yield lock.is_locked
 
 
 def _lock(workspace: Workspace, name: str) -> FileLock:

@@ -43,10 +43,8 @@ def propose(
     workspace: Workspace, hub: Hub, branch: str, files: Mapping[str, Path], title: str, body: str
 ) -> Proposal:
     """Safe to repeat."""
-    commit, request = (
-        push(workspace, hub, branch, files, title),
-        PullRequest(hub, fork_of(workspace, hub), branch),
-    )
+    commit = push(workspace, hub, branch, files, title)
+    request = PullRequest(hub, fork_of(workspace, hub), branch)
     if not workspace.settings.offline:
         try:
             return Proposal(commit, request.open(title, body), True)

@@ -30,7 +30,7 @@ def unsent_metadata(workspace: Workspace, hub: Hub, model: str) -> dict[str, Pat
 
 def register(workspace: Workspace, hub: Hub, model: str) -> str:
     """Send the metadata in a pull request of their own. Returns where they stand."""
-    model_id = f"{workspace.settings.team}-{model}"
+    model_id = workspace.model_id(model)
     if not (sources := unsent_metadata(workspace, hub, model)):
         return f"{hub.name} {model_id}: the hub holds its metadata"
     with TemporaryDirectory(prefix="tapestry-") as folder:

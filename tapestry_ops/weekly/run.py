@@ -8,18 +8,17 @@ import logging
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
 
+from tapestry_ops.core.choices import FitPolicy
 from tapestry_ops.weekly.alarms import alarms_for, trouble, undelivered
 from tapestry_ops.weekly.alerts import deliver
 from tapestry_ops.weekly.attempt import Attempt
+from tapestry_ops.weekly.faults import explain
 from tapestry_ops.weekly.locks import fitting_lock, submissions_lock
 from tapestry_ops.weekly.records import LastRun, RoundState, state_path
 from tapestry_ops.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
-
-FitPolicy = Literal["now", "late", "never"]
 
 
 @dataclass(frozen=True)
@@ -63,14 +62,16 @@ def _attempt(attempt: Attempt) -> Attempt:
 
 
 def _fit_and_forecast(attempt: Attempt, only_if_late: bool) -> Attempt:
+    failures: list[tuple[str, str]] = []
     for pending in sorted(attempt.fits.values(), key=lambda pending: (pending.is_shadow, pending.day)):
-        with attempt.guarded(f"fitting {pending}"):
+        try:
             if pending.should_start(only_if_late):
                 pending.fit()
                 # Hours may have passed, in which someone may have held the round.
-                workspace = Workspace.open(attempt.workspace.root)
-                failed_fits = [problem for problem in attempt.problems if problem[0].startswith("fitting ")]
-                attempt = _attempt(Attempt(workspace, problems=failed_fits))
+                attempt = _attempt(Attempt(Workspace.open(attempt.workspace.root), problems=[*failures]))
+        except Exception as error:
+            failures.append((f"fitting {pending}", explain(error)))
+            attempt.problems.append(failures[-1])
     if attempt.problems:
         _announce(attempt)
     return attempt

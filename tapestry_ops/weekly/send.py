@@ -35,10 +35,8 @@ def send(entry: Entry, forecaster: Forecaster | None = None) -> None:
         return
     workspace, hub, model = entry.workspace, entry.hub, entry.model
     fork_of(workspace, hub)
-    is_new, title = (
-        not registered_file(workspace, hub, model.name),
-        f"{model.id}, {provenance.reference_date}",
-    )
+    is_new = not registered_file(workspace, hub, model.name)
+    title = f"{model.id}, {provenance.reference_date}"
     metadata = unsent_metadata(workspace, hub, model.name) if is_new else {}
     with tempfile.TemporaryDirectory(prefix="tapestry-") as folder:
         files = stage(hub, {entry.path_in_hub: entry.file} | metadata, Path(folder))

@@ -148,7 +148,7 @@ def _model(
     workspace: Workspace, hub: Hub, name: str, round_: Round, now: datetime, alarms: list[str]
 ) -> ModelStatus:
     """A model that no run has reached is as unsent as any."""
-    model_id, day = f"{workspace.settings.team}-{name}", round_.reference_date
+    model_id, day = workspace.model_id(name), round_.reference_date
     state = RoundState.read(round_state_path(workspace, hub.name, model_id, day))
     untouched = RoundState(
         hub=hub.name, model_id=model_id, reference_date=day, deadline=now, checked=now, stage="waiting"

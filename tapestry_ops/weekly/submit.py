@@ -13,7 +13,7 @@ from tapestry_ops.weekly.locks import submissions_lock
 from tapestry_ops.weekly.records import RoundState
 from tapestry_ops.weekly.registration import register
 from tapestry_ops.weekly.send import send
-from tapestry_ops.workspace.fetch import fetch_hub_alone
+from tapestry_ops.workspace.fetch_hub import fetch_hub_alone
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def submit(
     workspace: Workspace, hubs: Sequence[Hub], day: date | None, model_name: str | None
 ) -> tuple[list[RoundState], list[str]]:
     """Send the open rounds' forecasts. Returns where each stands, and what stopped any of them."""
-    chosen = _chosen(hubs, model_name)
+    chosen = _chosen(workspace, hubs, model_name)
     states, problems = [], []
     with submissions_lock(workspace):
         for hub, names in chosen:
@@ -53,7 +53,7 @@ def submit_metadata(
     """Send whatever metadata the hubs lack. Returns where each model's stand, and what stopped any."""
     lines, problems = [], []
     with submissions_lock(workspace):
-        for hub, names in _chosen(hubs, model_name):
+        for hub, names in _chosen(workspace, hubs, model_name):
             _update(workspace, hub)
             for name in names:
                 try:
@@ -63,8 +63,13 @@ def submit_metadata(
     return lines, problems
 
 
-def _chosen(hubs: Sequence[Hub], model_name: str | None) -> list[tuple[Hub, list[str]]]:
-    chosen = [(hub, names) for hub in hubs if (names := _model_names(hub, model_name))]
+def _chosen(workspace: Workspace, hubs: Sequence[Hub], model_name: str | None) -> list[tuple[Hub, list[str]]]:
+    def names_in(hub: Hub) -> list[str]:
+        if model_name:
+            return list(filter(None, [workspace.model_named(hub, model_name)]))
+        return [name for name, model in hub.settings.models.items() if not model.shadow]
+
+    chosen = [(hub, names) for hub in hubs if (names := names_in(hub))]
     if model_name and not chosen:
         known = dict.fromkeys(name for hub in hubs for name in hub.settings.models)
         raise UsageError(f"There is no model {model_name!r}. Choose from {', '.join(known)}.")
@@ -76,20 +81,11 @@ def _update(workspace: Workspace, hub: Hub) -> None:
         log.warning("%s", error)
 
 
-def _model_names(hub: Hub, wanted: str | None) -> list[str]:
-    models = hub.settings.models.items()
-    return [
-        name for name, model in models if (name.lower() == wanted.lower() if wanted else not model.shadow)
-    ]
-
-
 def _rounds(workspace: Workspace, hub: Hub, day: date | None) -> list[Round]:
     """Of two open rounds, one without forecasts is passed over if the other has some."""
     _update(workspace, hub)
     if day:
         return [hub.rounds.find(day)]
-    rounds, out = (
-        hub.rounds.open_at(datetime.now(UTC)),
-        workspace.submissions(hub),
-    )
+    rounds = hub.rounds.open_at(datetime.now(UTC))
+    out = workspace.submissions(hub)
     return [r for r in rounds if any(out.glob(f"model-output/*/{r.reference_date}-*.csv"))] or rounds

@@ -1,9 +1,10 @@
 """What a model's metadata say about its method, worked out from the ensemble that stands behind it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from textwrap import shorten
 from typing import Any
 
+from tapestry_ops.core.choices import FLUSIGHT_ONLY, Output
 from tapestry_ops.core.locations import UNITED_STATES
 from tapestry_ops.core.signals import signals_of
 from tapestry_ops.ensemble.spec import Ensemble
@@ -22,17 +23,12 @@ _SAMPLES = (
     "Samples are whole trajectories drawn from the members that simulate them. Each keeps its rank at every "
     "horizon and takes the submitted distribution's value at that rank; none is drawn from the quantiles."
 )
-_FLUSIGHT_TARGETS = {
-    "rate-change": "wk flu hosp rate change",
-    "peak-size": "peak inc flu hosp",
-    "peak-week": "peak week inc flu hosp",
-}
 
 
-def describe(ensemble: Ensemble, hub: Hub, outputs: Iterable[str], is_screened: bool) -> dict[str, Any]:
+def describe(ensemble: Ensemble, hub: Hub, outputs: Sequence[Output], is_screened: bool) -> dict[str, Any]:
     """By the names of the hubs' metadata fields. Each hub's schema takes some of them."""
     recipes = ensemble.serving(UNITED_STATES if hub.is_cdc else hub.geography).values()
-    parts, outputs = [recipe.description for recipe in recipes], list(outputs)
+    parts = [recipe.description for recipe in recipes]
     is_own = all(isinstance(recipe, OwnRecipe) for recipe in ensemble.recipes.values())
     is_ensemble = len(parts) > 1 or (len(ensemble.seeds) > 1 and not _is_baseline(ensemble) and not is_own)
     summary = f"An ensemble of {_listed(parts)}." if len(parts) > 1 else f"Forecasts by {parts[0]}."
@@ -47,7 +43,7 @@ def describe(ensemble: Ensemble, hub: Hub, outputs: Iterable[str], is_screened: 
         "No correlation between locations is submitted.",
         _SAMPLES if "samples" in outputs else "",
     ]
-    names = {str(signal.kind): signal.name for signal in signals_of(hub.disease)} | _FLUSIGHT_TARGETS
+    names = FLUSIGHT_ONLY | {signal.kind: signal.name for signal in signals_of(hub.disease)}
     return {
         "model_version": ensemble.name,
         "data_inputs": _inputs(ensemble, hub),

@@ -1,8 +1,7 @@
 """Bringing the archive up to date from every source. One source's failure never stops another."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
@@ -10,32 +9,12 @@ from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.signals import ILI, POSITIVITY, SIGNALS, Signal
 from tapestry_ops.data.feeds import live
 from tapestry_ops.data.feeds.fluview import SOURCE as FLUVIEW
-from tapestry_ops.data.feeds.fluview import fluview_releases
 from tapestry_ops.data.feeds.web import Client, Download
-from tapestry_ops.data.hub_feed import fetch_hub
-from tapestry_ops.data.release import AddReport, Release
+from tapestry_ops.data.release import Release
 from tapestry_ops.hub.git import is_remote
-from tapestry_ops.workspace.metadata import write_templates
-from tapestry_ops.workspace.settings_file import FILE_NAME
+from tapestry_ops.workspace.fetch_hub import Fetched, fetch_hub_alone
+from tapestry_ops.workspace.fluview import has_fluview, read_fluview
 from tapestry_ops.workspace.workspace import Hub, Workspace
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Fetched:
-    """What one source gave: a hub (by its name in the settings) or a feed."""
-
-    source: str
-    archived: AddReport = field(default_factory=AddReport)
-    series: tuple[str, ...] = ()
-    """The series of a feed whose current release is sound and in the archive."""
-    error: str | None = None
-
-    def __str__(self) -> str:
-        news = self.archived if self.archived.added or self.archived.details else "nothing new"
-        summary = f"failed. {self.error}" if self.error else news
-        return "\n".join([f"{self.source}: {summary}", *self.archived.details])
 
 
 @dataclass(frozen=True)
@@ -78,36 +57,6 @@ def fetch(workspace: Workspace, hubs: Sequence[Hub | str] | None = None) -> Fetc
         if outcome.error and not (hub.is_cdc and hub.disease in fed and is_remote(hub.settings.source))
     ]
     return FetchReport(from_hubs + from_feeds, unserved)
-
-
-def ensure_fluview(workspace: Workspace) -> None:
-    """Make sure that the archive has the ILI and positivity histories, or say how to get them."""
-    if not _has_fluview(workspace):
-        workspace.archive.add(
-            Download(partial(_read_fluview, workspace), workspace.settings.feeds.limit_seconds).result()
-        )
-
-
-def fetch_hub_alone(workspace: Workspace, hub: Hub) -> Fetched:
-    logger.info("Fetching %s", hub.name)
-    try:
-        hub.repository.update()
-        _check_source(hub)
-        archived = fetch_hub(hub.repository, workspace.archive, hub.name)
-    except TapestryError as error:
-        return Fetched(hub.name, error=str(error))
-    for path in write_templates(workspace, hub):
-        logger.info("Wrote %s. Fill it in before you submit.", path.relative_to(workspace.root))
-    return Fetched(hub.name, archived)
-
-
-def _check_source(hub: Hub) -> None:
-    disease, advice = hub.repository.disease, f"Correct hubs.{hub.name}.source in {FILE_NAME}"
-    if disease not in (None, hub.disease):
-        raise TapestryError(f"Its source is a hub for {disease}, not for {hub.disease}. {advice}.")
-    if hub.is_cdc and not any(series.name in SIGNALS for series in hub.series):
-        asked = ", ".join(series.name for series in hub.series)
-        raise TapestryError(f"Its source is a hub for {asked}. {advice}, or give that hub another name.")
 
 
 def _poll_live_feeds(workspace: Workspace, hubs: Sequence[Hub]) -> list[_Poll]:
@@ -153,21 +102,10 @@ def _quarantined(workspace: Workspace) -> set[str]:
 def _poll_fluview(workspace: Workspace) -> list[_Poll]:
     """Offline and with no folder it is left until training asks for it, which many ensembles never do."""
     settings = workspace.settings
-    if _has_fluview(workspace) or (settings.offline and not settings.fluview):
+    if has_fluview(workspace) or (settings.offline and not settings.fluview):
         return []
     limit = settings.feeds.optional_limit_seconds
-    return [_Poll(FLUVIEW, (ILI, POSITIVITY), Download(partial(_read_fluview, workspace), limit))]
-
-
-def _has_fluview(workspace: Workspace) -> bool:
-    return {ILI, POSITIVITY} <= {release.series for release in workspace.archive.releases()}
-
-
-def _read_fluview(workspace: Workspace) -> list[Release]:
-    settings = workspace.settings
-    return fluview_releases(
-        settings.fluview, workspace.cache / FLUVIEW, settings.offline, settings.feeds.fluview
-    )
+    return [_Poll(FLUVIEW, (ILI, POSITIVITY), Download(partial(read_fluview, workspace), limit))]
 
 
 def _archive(workspace: Workspace, poll: _Poll) -> Fetched:

@@ -20,3 +20,5 @@ KNOWN_HUBS = {
     "metrocast": KnownHub("https://github.com/reichlab/flu-metrocast", "flu", is_cdc=False),
 }
 CDC_HUBS = {hub.disease: name for name, hub in KNOWN_HUBS.items() if hub.is_cdc}
+HUB_TEAMS: dict[Disease, str] = {"flu": "FluSight", "covid": "CovidHub", "rsv": "RSVHub"}
+"""Under these names the CDC's hubs submit their own ensemble and baseline."""

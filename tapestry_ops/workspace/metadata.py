@@ -37,11 +37,11 @@ def metadata_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
 
 
 def registered_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
-    return _file_under(hub.repository.path, f"{workspace.settings.team}-{model}")
+    return _file_under(hub.repository.path, workspace.model_id(model))
 
 
 def own_file(workspace: Workspace, hub: Hub, model: str) -> Path | None:
-    return _file_under(workspace.submissions(hub), f"{workspace.settings.team}-{model}")
+    return _file_under(workspace.submissions(hub), workspace.model_id(model))
 
 
 def _file_under(root: Path, model_id: str) -> Path | None:

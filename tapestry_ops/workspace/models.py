@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+from tapestry_ops.core.choices import FLUSIGHT_ONLY, OUTPUTS, Output
 from tapestry_ops.core.errors import UsageError
 from tapestry_ops.ensemble.spec import Ensemble, load_ensemble
 from tapestry_ops.workspace.promotions import Switch, read_switches, standing
-from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, OUTPUTS, Output
 from tapestry_ops.workspace.workspace import Hub, Workspace
 
 
@@ -28,9 +28,6 @@ class Model:
 
     def file_in(self, out: Path, reference_date: date) -> Path:
         return out / "model-output" / self.id / f"{reference_date}-{self.id}.csv"
-
-    def provenance_in(self, out: Path, reference_date: date) -> Path:
-        return out / "provenance" / self.id / f"{reference_date}-{self.id}.json"
 
     def page_in(self, out: Path, reference_date: date) -> Path:
         return out / "review" / f"{reference_date}-{self.id}.html"
@@ -53,7 +50,7 @@ def hub_for(
 ) -> Hub:
     """The hub of that name, or else the first that has the model and that the ensemble can serve."""
     hubs = [workspace.hub(name)] if name else list(workspace.hubs.values())
-    hubs.sort(key=lambda hub: not (model and _named(workspace, hub, model)))
+    hubs.sort(key=lambda hub: not (model and workspace.model_named(hub, model)))
     for hub in hubs:
         if ensemble is None or ensemble.disease in ("any", hub.disease):
             return hub
@@ -85,7 +82,7 @@ def model_for(
 
     A named model with another ensemble than its own is a trial too, with the model's name and outputs.
     """
-    if name is not None and not (name := _named(workspace, hub, typed := name)):
+    if name is not None and not (name := workspace.model_named(hub, typed := name)):
         known = ", ".join(hub.settings.models)
         raise UsageError(f"The hub {hub.name} has no model {typed!r} in the settings. Choose from {known}.")
     for model in models_of(workspace, hub, reference_date):
@@ -95,12 +92,6 @@ def model_for(
             return replace(model, ensemble=ensemble, in_settings=False)
     assert ensemble is not None
     return trial_model(workspace, ensemble)
-
-
-def _named(workspace: Workspace, hub: Hub, typed: str) -> str | None:
-    """The model's name as the settings spell it. It may be typed in any case, and with the team's."""
-    wanted = typed.strip().lower().removeprefix(f"{workspace.settings.team.lower()}-")
-    return next((name for name in hub.settings.models if name.lower() == wanted), None)
 
 
 def trial_model(workspace: Workspace, ensemble: Ensemble) -> Model:

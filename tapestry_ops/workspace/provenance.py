@@ -65,3 +65,8 @@ class Provenance(BaseModel, frozen=True):
         return (
             f"{self.model_id}, {self.reference_date}: {self.rows:,} rows from {members} ({self.kind}{seeds})"
         )
+
+
+def beside(file: Path, folder: Literal["provenance", "workings"]) -> Path:
+    """Where a record of a forecast file is kept."""
+    return file.parents[2] / folder / file.parent.name / f"{file.stem}.json"

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from tapestry_ops.core.choices import FLUSIGHT_ONLY, Output
 from tapestry_ops.core.series import Measure, Series
 from tapestry_ops.core.signals import BUILT_IN, COVARIATES, Covariate, Disease, Kind
 from tapestry_ops.core.weeks import saturday_of
@@ -28,10 +29,6 @@ from tapestry_ops.hub.deadlines import Closing
 from tapestry_ops.workspace.known_hubs import KNOWN_HUBS
 
 FORMAT = 1
-
-Output = Literal["admissions", "ed", "horizon-minus-one", "samples", "rate-change", "peak-size", "peak-week"]
-OUTPUTS: tuple[Output, ...] = get_args(Output)
-FLUSIGHT_ONLY: tuple[Output, ...] = ("rate-change", "peak-size", "peak-week")
 
 _LONGEST_ABBREVIATION = 16
 _LONGEST_EXTENSION = timedelta(days=28)
@@ -78,7 +75,7 @@ Seconds = Annotated[float, Field(gt=0, le=3600)]
 HubName = Annotated[str, AfterValidator(_check_hub_name)]
 ReferenceDate = Annotated[date, AfterValidator(saturday_of)]
 """Any day of the round's week may be written."""
-Extension = Annotated[
+LastDays = Annotated[
     Annotated[date, Tag("[day]")] | Annotated[dict[Kind, date], Tag("[table]")],
     Discriminator(lambda value: "[table]" if isinstance(value, dict) else "[day]"),
 ]
@@ -113,7 +110,7 @@ class HubSettings(_Table):
     fork: str | None = None
     deadline: str | None = None
     """When every round closes, like "Wednesday 20:00", whatever the hub's configuration says."""
-    extensions: dict[ReferenceDate, Extension] = {}
+    extensions: dict[ReferenceDate, LastDays] = {}
     """The last day on which a round is open, where the hub's configuration does not say so."""
     hold: list[ReferenceDate] = []
     """Rounds that are not to be sent."""
@@ -140,8 +137,8 @@ class HubSettings(_Table):
     @field_validator("extensions")
     @classmethod
     def _soon_after_the_deadline(
-        cls, extensions: dict[date, Extension], known: ValidationInfo
-    ) -> dict[date, Extension]:
+        cls, extensions: dict[date, LastDays], known: ValidationInfo
+    ) -> dict[date, LastDays]:
         closing = Closing.parse(known.data["deadline"]) if known.data.get("deadline") else Closing()
         for reference_date, stated in extensions.items():
             usual = closing.day(reference_date)

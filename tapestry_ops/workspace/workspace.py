@@ -129,6 +129,14 @@ class Workspace:
             raise UsageError(f"{FILE_NAME} has no hub {name!r}. Choose from {', '.join(self.hubs)}.")
         return self.hubs[name]
 
+    def model_id(self, name: str) -> str:
+        return f"{self.settings.team}-{name}"
+
+    def model_named(self, hub: Hub, typed: str) -> str | None:
+        """The model's name as the settings spell it. It may be typed in any case, and with the team's."""
+        wanted = typed.strip().lower().removeprefix(self.model_id("").lower())
+        return next((name for name in hub.settings.models if name.lower() == wanted), None)
+
     def submissions(self, hub: Hub | str) -> Path:
         return self.root / "submissions" / (hub if isinstance(hub, str) else hub.name)
 

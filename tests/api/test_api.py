@@ -42,7 +42,7 @@ def test_a_forecast_is_the_commands_file_and_can_be_scored_drawn_and_checked(ope
     assert f"Ohio: {ADMISSIONS}" in picture.itertext()
     checks = ops.validate(path, "simulated/hub", ignore_window=True)
     assert "fail" not in set(checks.status) and "valid_vals" in set(checks.check)
-    with pytest.raises(ops.UsageError, match="Did you mean Ohio"):
+    with pytest.raises(ops.UsageError, match="nearest names are Ohio"):
         forecast.plot("Ohoi")
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from tapestry_ops.backtest.stress import STRESSES
+from tapestry_ops.core.choices import OUTPUTS
 from tapestry_ops.core.quantiles import MEDIAN
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.workspace.models import find_ensemble
-from tapestry_ops.workspace.settings import OUTPUTS
 
 SMALL = 'extends = "system4"\nseeds = [1]\n' + "".join(
     f"[recipes.{name}]\nsteps = 40\nwidth = 8\n" for name in ("seasonal", "general", "steady")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tapestry_ops.core.choices import FLUSIGHT_ONLY, OUTPUTS
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.forecast import Forecast, Prediction
 from tapestry_ops.core.quantiles import LEVELS, quantiles_of, round_half_up
@@ -23,7 +24,6 @@ from tapestry_ops.prepare.corrections import Correction, Corrections
 from tapestry_ops.snapshot.snapshot import Snapshot
 from tapestry_ops.workspace.create import create_workspace
 from tapestry_ops.workspace.fetch import fetch
-from tapestry_ops.workspace.settings import FLUSIGHT_ONLY, OUTPUTS
 
 PLACES = ("06", "36", "48", "56", "72", "US")
 ADMISSIONS, ED = "wk inc flu hosp", "wk inc flu prop ed visits"

@@ -5,7 +5,7 @@ import pytest
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.weeks import EASTERN, deadline_on
-from tapestry_ops.prepare.corrections import read_corrections
+from tapestry_ops.prepare.corrections_file import read_corrections
 
 HEADER = "entered,location,signal,week,action,value,reason\n"
 ADMISSIONS, ED = "wk inc flu hosp", "wk inc flu prop ed visits"

@@ -10,6 +10,7 @@ from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.prepare.screening import Flag
 from tapestry_ops.workspace.models import find_ensemble, model_for
+from tapestry_ops.workspace.provenance import beside
 from tests.report.desk import DAY
 
 CALIFORNIA, TEXAS = "06", "48"
@@ -148,7 +149,7 @@ def test_three_weeks_on_one_side_need_a_look(desk, words, scales, side):
 def test_the_record_finds_files_in_the_hub_and_says_where_each_came_from(desk, words):
     sent, _ = (desk.write(DAY - weeks * WEEK).path for weeks in (1, 2))
     desk.write(DAY - 3 * WEEK, kind="replay")
-    desk.model.provenance_in(desk.out, DAY - 2 * WEEK).unlink()
+    beside(desk.model.file_in(desk.out, DAY - 2 * WEEK), "provenance").unlink()
     hub = desk.hub.repository.path
     (hub / "model-output" / desk.model.id).mkdir()
     sent.rename(hub / "model-output" / desk.model.id / sent.name)

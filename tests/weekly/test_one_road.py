@@ -8,11 +8,11 @@ from datetime import date
 
 import pytest
 
+from tapestry_ops.core.choices import OUTPUTS
 from tapestry_ops.hub.submission import read_submission
 from tapestry_ops.prepare.screening import Flag, screen
 from tapestry_ops.report.words import plain
 from tapestry_ops.weekly.locks import submissions_lock
-from tapestry_ops.workspace.settings import OUTPUTS
 from tests.weekly.world import ADMISSIONS, ADMISSIONS_FILE, ED, World, git
 
 BRANCH = "2026-01-10-Demo-Small"

@@ -11,13 +11,14 @@ import pytest
 import yaml
 
 from tapestry_ops.cli.main import main
+from tapestry_ops.core.choices import OUTPUTS
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import DISEASES
 from tapestry_ops.demo.simulation import simulate_hub
 from tapestry_ops.workspace.create import create_workspace
-from tapestry_ops.workspace.fetch import ensure_fluview, fetch
+from tapestry_ops.workspace.fetch import fetch
+from tapestry_ops.workspace.fluview import ensure_fluview
 from tapestry_ops.workspace.metadata import metadata_file, placeholders
-from tapestry_ops.workspace.settings import OUTPUTS
 from tapestry_ops.workspace.workspace import Workspace
 from tests import feed_server as fake
 

@@ -3,16 +3,16 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import HubName, parse_page
-from tapestry_ops.cli.place_forecast import Folder, Location, Model, Round, open_forecast
+from tapestry_ops.cli.options import HubChoice, parse_page
+from tapestry_ops.cli.place_forecast import Folder, Location, ModelChoice, RoundChoice, open_forecast
 
 
 def command(
     location: Location,
     out: Annotated[Path, typer.Option(parser=parse_page, metavar="FILE", help="The HTML file to write.")],
-    day: Round = None,
-    model: Model = None,
-    hub: HubName = None,
+    day: RoundChoice = None,
+    model: ModelChoice = None,
+    hub: HubChoice = None,
     folder: Folder = None,
 ) -> None:
     """Write one printable page on one place's forecast, in plain words. Prints the file's path."""

@@ -2,15 +2,15 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.commands.backtest import Protocol
-from tapestry_ops.cli.options import HubName
+from tapestry_ops.cli.options import HubChoice
+from tapestry_ops.core.choices import Protocol
 
 
 def command(
     first: Annotated[str, typer.Argument(metavar="A", help="An ensemble's name or TOML file.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
-    protocol: Annotated[Protocol, typer.Option(help="Which backtests to compare.")] = Protocol.prospective,
-    hub: HubName = None,
+    protocol: Annotated[Protocol, typer.Option(help="Which backtests to compare.")] = "prospective",
+    hub: HubChoice = None,
 ) -> None:
     """Compare two ensembles' backtests on identical tasks, with an interval for each difference."""
     from tapestry_ops.workspace.models import find_ensemble
@@ -21,4 +21,4 @@ def command(
 
     from tapestry_ops.backtest.comparison import compare
 
-    print(compare(workspace, *ensembles, protocol.value, hub))
+    print(compare(workspace, *ensembles, protocol, hub))

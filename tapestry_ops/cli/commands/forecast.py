@@ -3,30 +3,25 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import Day, HubName, Seeds
-from tapestry_ops.core.errors import UsageError
+from tapestry_ops.cli.options import Day, HubChoice, Page, SeedCount
 
 
 def command(
     day: Day = None,
     ensemble: Annotated[str | None, typer.Option(help="Default: the first model's in the settings.")] = None,
     model: Annotated[str | None, typer.Option(help="One model of the settings, such as System1.")] = None,
-    seeds: Seeds = None,
+    seeds: SeedCount = None,
     out: Annotated[Path | None, typer.Option(help="The folder that gets model-output/.")] = None,
-    hub: HubName = None,
+    hub: HubChoice = None,
     allow_stale: Annotated[
         bool, typer.Option("--allow-stale", help="Forecast a live round although its newest week is not out.")
     ] = False,
-    page: Annotated[
-        Path | None, typer.Option(help="Also write the review page, to this HTML file.", dir_okay=False)
-    ] = None,
+    page: Page = None,
 ) -> None:
     """Forecast one round, training the ensemble first if need be. Prints the file's path."""
     from tapestry_ops.workspace.models import find_ensemble, hub_for, model_for
     from tapestry_ops.workspace.workspace import Workspace
 
-    if page and page.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"--page would write HTML to {page}. Give a name that ends in .html.")
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble) if ensemble else None
     target = hub_for(workspace, chosen, hub, model)

@@ -59,7 +59,7 @@ def _create(team: str, hubs: list[str]) -> "Workspace":
     print(f"Wrote {FILE_NAME}")
     for each in workspace.hubs.values():
         for model, settings in each.settings.models.items():
-            print(f"{each.name}: {workspace.settings.team}-{model}, made by the ensemble {settings.ensemble}")
+            print(f"{each.name}: {workspace.model_id(model)}, made by the ensemble {settings.ensemble}")
             path = None if is_remote(each.settings.source) else metadata_file(workspace, each, model)
             if path and path.is_relative_to(workspace.root) and placeholders(path):
                 print(f"  Before you submit, fill in {path.relative_to(workspace.root)}")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import parse_day
+from tapestry_ops.cli.options import date_option
 
 _WEEK = "Any day of the first week to forecast. Default: the week after the file's newest."
 
@@ -13,7 +13,7 @@ def command(
     file: Annotated[
         Path, typer.Argument(help="A CSV of date, location, value, and maybe state, population.")
     ],
-    day: Annotated[date | None, typer.Option("--date", parser=parse_day, metavar="DATE", help=_WEEK)] = None,
+    day: Annotated[date | None, date_option(_WEEK)] = None,
     disease: Annotated[str, typer.Option(help="flu, covid or rsv: whose seasons the values follow.")] = "flu",
     out: Annotated[Path | None, typer.Option(help="Default: NAME-forecast, here.", file_okay=False)] = None,
 ) -> None:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import HubName
+from tapestry_ops.cli.options import HubChoice
 from tapestry_ops.core.errors import UsageError
 
 
@@ -16,7 +16,7 @@ def command(
     ] = None,
     rollback: Annotated[bool, typer.Option("--rollback", help="Undo the model's last promotion.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Give the verdict and change nothing.")] = False,
-    hub: HubName = None,
+    hub: HubChoice = None,
 ) -> None:
     """Put an ensemble behind a model name from the next round on, if its backtest is no worse."""
     from tapestry_ops.workspace.models import find_ensemble, hub_for

@@ -2,14 +2,14 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.commands.run import FitOption, Fitting
+from tapestry_ops.cli.options import FitOption
 
 
 def command(
     once: Annotated[
         bool, typer.Option("--once", help="Run if a run is due, and stop. For cron or a recurring Slurm job.")
     ] = False,
-    fit: FitOption = Fitting.now,
+    fit: FitOption = "now",
 ) -> None:
     """Call `run` twice a day, and every 15 minutes on a deadline day, until stopped."""
     from apscheduler.schedulers.blocking import BlockingScheduler
@@ -18,7 +18,7 @@ def command(
     from tapestry_ops.weekly.schedule import Scheduler
     from tapestry_ops.workspace.workspace import Workspace
 
-    scheduler = Scheduler(Workspace.open(), fit.value)
+    scheduler = Scheduler(Workspace.open(), fit)
     if once:
         scheduler.tick()
         return

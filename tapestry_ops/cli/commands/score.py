@@ -1,21 +1,15 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tapestry_ops.cli.options import Page
+from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.core.errors import UsageError
 
 if TYPE_CHECKING:
     from tapestry_ops.scoring.hub_folder import HubFolder
     from tapestry_ops.workspace.workspace import Workspace
-
-
-class By(StrEnum):
-    horizon = "horizon"
-    month = "month"
-    location = "location"
 
 
 def command(
@@ -29,7 +23,7 @@ def command(
     season: Annotated[
         list[str] | None, typer.Option(help="Like 2025-26, or all. Default: the files', or else the newest.")
     ] = None,
-    by: Annotated[By | None, typer.Option(help="Split the scores.")] = None,
+    by: Annotated[Breakdown | None, typer.Option(help="Split the scores.")] = None,
     csv: Annotated[
         Path | None, typer.Option(help="Also write the table to this file.", dir_okay=False)
     ] = None,
@@ -51,8 +45,8 @@ def command(
     seasons = None if "all" in (season or ()) else [parse_season(name) for name in season or ()]
     workspace, folder = _find_hub(hub, paths or [])
     scored = score_hub(folder, workspace, paths or [], model or [], seasons, against, rank)
-    standings = scored.standings(by.value if by else None)
-    print(describe(scored, standings, by.value if by else None))
+    standings = scored.standings(by)
+    print(describe(scored, standings, by))
     if csv:
         write_csv(standings.drop(columns="of"), csv)
     if page := page or (workspace.root / "scores" / f"{folder.name}.html" if workspace else None):
@@ -61,14 +55,15 @@ def command(
 
 def _find_hub(name: str | None, paths: list[Path]) -> "tuple[Workspace | None, HubFolder]":
     """The one named; or else the clone that holds the files or the current folder; or the workspace's."""
-    from tapestry_ops.scoring.hub_folder import HubFolder, hub_holding, hub_of_files
+    from tapestry_ops.hub.config import hub_holding
+    from tapestry_ops.scoring.hub_folder import HubFolder, hub_of_files
     from tapestry_ops.workspace.workspace import Workspace
 
     workspace = Workspace.around()
     if not (workspace and name in workspace.hubs):
         places = [Path(name).expanduser()] if name else paths if workspace else [*paths, Path.cwd()]
-        if clone := hub_holding([place for place in places if place.exists()]):
-            return workspace, clone
+        for clone in filter(None, (hub_holding(place.resolve()) for place in places if place.exists())):
+            return workspace, HubFolder(clone.name, clone)
     if workspace is None:
         raise UsageError("There is no hub here. Go to your workspace, or give --hub the folder of a clone.")
     hubs = [workspace.hub(name)] if name else list(workspace.hubs.values())

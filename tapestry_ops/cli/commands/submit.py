@@ -2,13 +2,13 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import Day, HubName
+from tapestry_ops.cli.options import Day, HubChoice
 from tapestry_ops.core.errors import TapestryError
 
 
 def command(
     day: Day = None,
-    hub: HubName = None,
+    hub: HubChoice = None,
     model: Annotated[str | None, typer.Option(help="One model of the settings, such as System2.")] = None,
     metadata: Annotated[
         bool, typer.Option("--metadata", help="Send the models' new or changed metadata, and no forecast.")

@@ -3,15 +3,15 @@ from typing import Annotated
 
 import typer
 
-from tapestry_ops.cli.options import Day, EnsembleName, HubName, Seeds
+from tapestry_ops.cli.options import Day, EnsembleName, HubChoice, SeedCount
 from tapestry_ops.core.weeks import EASTERN, saturday_of
 
 
 def command(
     ensemble: EnsembleName,
     day: Day = None,
-    seeds: Seeds = None,
-    hub: HubName = None,
+    seeds: SeedCount = None,
+    hub: HubChoice = None,
     refit: Annotated[
         bool,
         typer.Option("--refit", help="Replace the season's bundle, if the data or the code have changed."),

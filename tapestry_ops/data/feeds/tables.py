@@ -10,7 +10,7 @@ from tapestry_ops.core.signals import Disease, Signal
 from tapestry_ops.data.feeds.web import FeedError
 
 Tables = dict[str, pd.DataFrame]
-Rows = list[dict[str, Any]]
+JsonRows = list[dict[str, Any]]
 
 _ADMISSIONS: dict[Disease, str] = {
     "flu": "totalconfflunewadm",
@@ -45,7 +45,7 @@ _FLUSURV_LAYOUTS = {
 _MOST_KINSA_DAYS = 100_000
 
 
-def nhsn(rows: Rows) -> Tables:
+def nhsn(rows: JsonRows) -> Tables:
     """Admissions, with the share of hospitals reporting as `coverage`."""
     frame = _by_week_and_location(rows, NHSN_COLUMNS)
     shares = frame[list(_COVERAGE.values())]
@@ -60,7 +60,7 @@ def nhsn(rows: Rows) -> Tables:
     }
 
 
-def nssp(rows: Rows) -> Tables:
+def nssp(rows: JsonRows) -> Tables:
     """ED visits as proportions. Zeros stay as they were published: screening judges them."""
     frame = _by_week_and_location(rows, NSSP_COLUMNS)
     return {
@@ -99,7 +99,7 @@ def kinsa(compressed: bytes) -> Tables:
     return {"kinsa": pd.DataFrame({"week": means.index, "location": US, "value": means.to_numpy()})}
 
 
-def _by_week_and_location(rows: Rows | pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
+def _by_week_and_location(rows: JsonRows | pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
     """Numbers indexed by the first two columns. A key that a row leaves out is a missing value.
 
     Regions and the territories that no hub takes are dropped.

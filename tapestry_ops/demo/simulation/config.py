@@ -12,10 +12,10 @@ from tapestry_ops.core.quantiles import LEVELS
 from tapestry_ops.core.signals import Disease, signals_of
 from tapestry_ops.core.weeks import HORIZONS, WEEK, season_start, weeks_between
 from tapestry_ops.demo.simulation.epidemics import ABBREVIATIONS, PLACES, POPULATIONS
+from tapestry_ops.workspace.known_hubs import HUB_TEAMS
 
 Json = dict[str, Any]
 
-TEAMS: dict[Disease, str] = {"flu": "FluSight", "covid": "CovidHub", "rsv": "RSVHub"}
 POPULATION_OF = {US: int(POPULATIONS.sum())} | dict(zip(PLACES, map(int, POPULATIONS), strict=True))
 
 _SCHEMAS = "https://raw.githubusercontent.com/hubverse-org/schemas/main/v6.0.0"
@@ -47,7 +47,7 @@ def rounds_of(disease: Disease, season: int) -> list[date]:
 
 def config_files(disease: Disease, seasons: range, locations: Sequence[str]) -> dict[str, bytes]:
     """The hub's set-up as it stands during the last of `seasons`."""
-    team = TEAMS[disease]
+    team = HUB_TEAMS[disease]
     texts = {
         "hub-config/admin.json": json.dumps(_admin(team), indent=2),
         "hub-config/tasks.json": json.dumps(_tasks(disease, seasons, locations), indent=2, default=str),

@@ -12,13 +12,14 @@ from tapestry_ops.core.locations import LOCATIONS, US
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import DISEASES, Disease
 from tapestry_ops.core.weeks import WEEK, season_of, season_start
-from tapestry_ops.demo.simulation.config import TEAMS, config_files, rounds_of
+from tapestry_ops.demo.simulation.config import config_files, rounds_of
 from tapestry_ops.demo.simulation.epidemics import simulate_truth
 from tapestry_ops.demo.simulation.fluview import write_fluview
 from tapestry_ops.demo.simulation.forecasts import forecast_files
 from tapestry_ops.demo.simulation.reporting import Report, simulate_reports
 from tapestry_ops.demo.simulation.repository import Commit, write_repository
 from tapestry_ops.demo.simulation.target_data import flusight_files, time_series_file
+from tapestry_ops.workspace.known_hubs import HUB_TEAMS
 
 LAST_SEASON = 2025
 _FLUVIEW_SEASONS = range(2014, 2018)
@@ -96,5 +97,5 @@ def _forecasts(disease: Disease, reports: Sequence[Report]) -> Iterator[Commit]:
     for report in reports[:-1]:
         reference_date = report.panel.last_week + WEEK
         if reference_date in rounds_of("flu", season_of(reference_date)):
-            files = forecast_files(TEAMS[disease], report.panel)
+            files = forecast_files(HUB_TEAMS[disease], report.panel)
             yield Commit(report.published + timedelta(days=1), f"Add forecasts for {reference_date}", files)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tapestry_ops.core.errors import UsageError
-from tapestry_ops.hub.config import HubConfig
+from tapestry_ops.hub.config import HubConfig, hub_holding
 from tapestry_ops.hub.validation.metadata import check_metadata, is_metadata
 from tapestry_ops.hub.validation.results import Check, as_checks
 from tapestry_ops.hub.validation.sequence import check_forecast
@@ -26,16 +26,11 @@ def validate(
     A fault in the file is a result, never an exception. The stricter checks warn unless `strict` is set.
     """
     path = Path(os.path.normpath(Path(file).absolute()))
-    config = HubConfig.load(_hub_holding(path) if hub is None else Path(hub))
+    if (hub := hub or hub_holding(path.parent)) is None:
+        raise UsageError(f"{path} is not inside a hub. Name your clone of the hub with --hub DIR.")
+    config = HubConfig.load(Path(hub))
     if is_metadata(path):
         outcomes = check_metadata(path, config)
     else:
         outcomes = check_forecast(path, config, None if ignore_window else now or datetime.now(UTC))
     return as_checks(file, outcomes, strict)
-
-
-def _hub_holding(path: Path) -> Path:
-    for folder in path.parents:
-        if (folder / "hub-config" / "tasks.json").is_file():
-            return folder
-    raise UsageError(f"{path} is not inside a hub. Name your clone of the hub with --hub DIR.")

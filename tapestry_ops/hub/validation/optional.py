@@ -3,6 +3,7 @@
 import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats
+from tapestry_ops.core.choices import FLUSIGHT_ONLY
 from tapestry_ops.core.signals import Signal
 from tapestry_ops.hub.config import spell
 from tapestry_ops.hub.validation.declarations import CannotRunError, Declaration
@@ -11,7 +12,7 @@ from tapestry_ops.hub.validation.reading import UnreadableError, read_table
 from tapestry_ops.hub.validation.results import Outcome, failed, passed
 from tapestry_ops.hub.validation.table import Column, Table
 
-FLU_ADMISSIONS = (Signal("flu", "admissions").name, "peak inc flu hosp")
+FLU_ADMISSIONS = (Signal("flu", "admissions").name, FLUSIGHT_ONLY["peak-size"])
 ASSUMED_ED_CAP = 0.25
 ASSUMED_POPULATION_SHARE = 0.3
 

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Status = Literal["pass", "fail", "warn", "skipped"]
+CheckStatus = Literal["pass", "fail", "warn", "skipped"]
 EXAMPLES = 3
 """How many offenders a message names."""
 
@@ -15,7 +15,7 @@ EXAMPLES = 3
 class Check:
     file: str
     check: str
-    status: Status
+    status: CheckStatus
     message: str
 
     @property
@@ -25,7 +25,7 @@ class Check:
 
 
 class Outcome(NamedTuple):
-    status: Status
+    status: CheckStatus
     message: str
 
 

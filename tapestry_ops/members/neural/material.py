@@ -42,10 +42,8 @@ def training_data(recipe: NetworkRecipe, snapshot: Snapshot) -> TrainingData:
     names = [*everything.final.series, *recipe.inputs.covariates]
     final = _cleaner(snapshot)(snapshot.known(names, snapshot.first_week))
     final = replace(final, series=(*everything.final.series, *as_covariates(recipe.inputs.covariates)))
-    everything, seasons = (
-        replace(everything, final=final),
-        np.array([season_of(week) for week in final.weeks]),
-    )
+    everything = replace(everything, final=final)
+    seasons = np.array([season_of(week) for week in final.weeks])
     training = everything.keep(seasons != snapshot.cutoff.held_out)
     covariates = [
         name for name in as_covariates(recipe.inputs.covariates) if not np.isnan(training.final[name]).all()

@@ -76,9 +76,9 @@ class FittedNetwork:
             paths = np.concatenate(outputs, axis=-1)
             quantiles = quantiles_of(paths)
         else:
-            paths, quantiles = (
-                None,
-                outputs[0] if len(outputs) == 1 else mixture(np.array(outputs), np.ones(2), points=2048),
+            paths = None
+            quantiles = (
+                outputs[0] if len(outputs) == 1 else mixture(np.array(outputs), np.ones(2), points=2048)
             )
         quantiles = widen(np.maximum.accumulate(quantiles, axis=-1, dtype=np.float64), self.spread)
         is_count = reported.is_count[OWN, None, None]

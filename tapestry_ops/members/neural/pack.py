@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
+from tapestry_ops.core.adam import adam_step
 from tapestry_ops.members.neural.batches import Batches
 from tapestry_ops.members.neural.losses import step_loss
 from tapestry_ops.members.neural.network import Network
@@ -60,23 +60,13 @@ class Pack:
             scale = (_CLIP / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp(max=1)
             torch.mul(gradient, scale, out=self._gradient[rows])
         settings = self._recipe.training
-        # The function, because the optimiser class takes seconds to import torch's compiler.
-        adamw(
-            [self.weights],
-            [self._gradient],
-            [self._momentum],
-            [self._variance],
-            [],
-            [self._steps],
-            fused=True,
+        adam_step(
+            *([part] for part in (self.weights, self._gradient, self._momentum, self._variance)),
+            state_steps=[self._steps],
             capturable=self.weights.is_cuda,
-            amsgrad=False,
-            beta1=0.9,
             beta2=0.999,
             lr=settings.rate,
             weight_decay=settings.weight_decay,
-            eps=1e-8,
-            maximize=False,
         )
         if settings.averaging:
             self._average.lerp_(self.weights, 1 - settings.averaging)

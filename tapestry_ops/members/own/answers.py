@@ -17,7 +17,7 @@ from tapestry_ops.core.weeks import HORIZONS, WEEK
 from tapestry_ops.data import tables
 from tapestry_ops.data.spellings import DATE_READINGS, is_blank
 from tapestry_ops.members.own.questions import asked, rules_of
-from tapestry_ops.members.own.sense import Stated, refuse_nonsense
+from tapestry_ops.members.own.sense import Answer, refuse_nonsense
 from tapestry_ops.snapshot.snapshot import Snapshot
 
 _REQUIRED = ("location", "horizon", "output_type_id", "value")
@@ -31,8 +31,8 @@ def read_answer(path: Path, snapshot: Snapshot, model: str) -> Prediction:
         rows, wanted = _read(path, snapshot), asked(snapshot)
         for signal, (_, levels) in wanted.items():
             own = rows[rows.target.isin([signal.name, ""])]
-            refuse_nonsense(stated := Stated(snapshot, signal, *_arrange(own, snapshot, signal.name, levels)))
-            quantiles[:, snapshot.signals.index(signal)] = stated.at(LEVELS)
+            refuse_nonsense(answer := Answer(snapshot, signal, *_arrange(own, snapshot, signal.name, levels)))
+            quantiles[:, snapshot.signals.index(signal)] = answer.at(LEVELS)
     except TapestryError as error:
         raise TapestryError(str(error).replace(f"{path.parent}/", "")) from None
     if np.isnan(quantiles).all():
@@ -40,10 +40,8 @@ def read_answer(path: Path, snapshot: Snapshot, model: str) -> Prediction:
         raise TapestryError(
             f"{path.name} has no quantiles of {names} for the round's tasks. Give each a value."
         )
-    given, tasks = (
-        (~np.isnan(quantiles[..., 0])).sum(),
-        len(HORIZONS) * sum(len(p) for p, _ in wanted.values()),
-    )
+    given = (~np.isnan(quantiles[..., 0])).sum()
+    tasks = len(HORIZONS) * sum(len(p) for p, _ in wanted.values())
     return Prediction(
         quantiles[None], notes=(f"{model} forecast {given} of {tasks} tasks",) * int(given < tasks)
     )

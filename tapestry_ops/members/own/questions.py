@@ -1,15 +1,12 @@
 """The tasks that a team's model is asked: the hub's quantile rows, without `value`."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
 
-from tapestry_ops.core.locations import PUERTO_RICO
 from tapestry_ops.core.series import Series
-from tapestry_ops.core.signals import SIGNALS
+from tapestry_ops.core.signals import never_reported
 from tapestry_ops.core.weeks import HORIZONS
-from tapestry_ops.hub.config import HubConfig, ModelTask, RoundGroup
+from tapestry_ops.hub.config import ModelTask, RoundGroup, rules_in
 from tapestry_ops.snapshot.snapshot import Snapshot
 
 
@@ -43,17 +40,12 @@ def asked(snapshot: Snapshot) -> dict[Series, tuple[list[str], list[float]]]:
 
 def rules_of(snapshot: Snapshot) -> RoundGroup:
     """Those of the round or, for a week that has none, of the nearest."""
-    config = _config(snapshot.rules)
+    config = rules_in(snapshot.rules)
     rules = config.round(min(config.reference_dates, key=lambda day: abs(day - snapshot.reference_date)))
     assert rules
     return rules
 
 
-_config = lru_cache(maxsize=4)(HubConfig.load)
-"""A folder of rules is named by its content."""
-
-
 def _places(snapshot: Snapshot, signal: Series, task: ModelTask) -> list[str]:
-    unreported = {PUERTO_RICO} if signal.name in SIGNALS and not signal.is_count else set()
-    taken = set(task.allowed("location")) - unreported
+    taken = set(task.allowed("location")) - never_reported(signal)
     return [code for code in snapshot.locations if code in taken]

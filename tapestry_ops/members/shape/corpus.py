@@ -45,7 +45,7 @@ _NEAR = is_neighbour(UNITED_STATES.parts)
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Runs:
     """Runs of one kind, for the states and then their total."""
 
     name: str
@@ -95,13 +95,13 @@ class Corpus:
         weeks = (np.array(panel.weeks)[any_observed(panel.values, (1, 2))] for _, panel in self.modern)
         return sorted({season_of(week) for held in weeks for week in held})
 
-    def sources(self, rng: Generator) -> Iterator[Source]:
+    def sources(self, rng: Generator) -> Iterator[Runs]:
         yield from _simulated(rng)
         if self.fluview:
             yield from _old(self.fluview, rng)
         for disease, panel in self.modern:
             held = np.flatnonzero(any_observed(panel.values, (1, 2)))[6:-1]
-            yield Source(
+            yield Runs(
                 disease,
                 panel.values[:, None].astype(np.float32),
                 np.array([panel.first_week.toordinal()]),
@@ -112,15 +112,15 @@ class Corpus:
             )
 
 
-def _simulated(rng: Generator) -> Iterator[Source]:
+def _simulated(rng: Generator) -> Iterator[Runs]:
     """Each run is named after a disease at random, so that a calendar is a hint and never a law."""
     runs = _SIMULATED_RUNS
     days, origins = OLD_FROM.toordinal() + rng.integers(365, size=runs), np.arange(20, epidemics.WEEKS - 4)
 
-    def source(name: str, curves: Floats, rates: tuple[float, float], shares: tuple[float, float]) -> Source:
+    def source(name: str, curves: Floats, rates: tuple[float, float], shares: tuple[float, float]) -> Runs:
         rate, share = (log_uniform(*span, (runs, 1), rng) for span in (rates, shares))
         values = observe(curves, STATES.populations[:-1], rate, share, 1, rng)
-        return Source(name, values, days, rng.integers(len(DISEASES), size=runs), origins)
+        return Runs(name, values, days, rng.integers(len(DISEASES), size=runs), origins)
 
     waves = epidemics.waves(days, _NEAR, rng)
     quiet = np.exp(0.3 * (wander((len(waves), runs, 1), 0.95, rng) + wander(waves.shape, 0.95, rng)))
@@ -130,7 +130,7 @@ def _simulated(rng: Generator) -> Iterator[Source]:
     yield source("drifts", drifts, (0.4, 4), (0.002, 0.02))
 
 
-def _old(fluview: Panel, rng: Generator) -> Iterator[Source]:
+def _old(fluview: Panel, rng: Generator) -> Iterator[Runs]:
     """Flu, and then ILI as a disease of its own, each seen as today's two signals would see it."""
     fluview = fluview.between(fluview.first_week, LAST_WEEK)
     days, flu = np.array([week.toordinal() for week in fluview.weeks]), DISEASES.index("flu")
@@ -145,7 +145,7 @@ def _old(fluview: Panel, rng: Generator) -> Iterator[Source]:
     ):
         curves = (visits / busy_level(visits))[:, None].astype(np.float32) + floor
         values = observe(curves, STATES.populations[:-1], rate, share, 0.6, rng)
-        yield Source(name, values, np.full(_OLD_RUNS, days[0]), np.full(_OLD_RUNS, disease), in_season, 0.15)
+        yield Runs(name, values, np.full(_OLD_RUNS, days[0]), np.full(_OLD_RUNS, disease), in_season, 0.15)
 
 
 def busy_level(values: Floats) -> Floats:

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.weeks import HORIZONS
-from tapestry_ops.members.shape.corpus import STATES, Source, busy_level
+from tapestry_ops.members.shape.corpus import STATES, Runs, busy_level
 from tapestry_ops.members.shape.features import Features
 from tapestry_ops.members.shape.reporting import as_first_reported
 from tapestry_ops.members.shape.settings import Doubts
@@ -26,7 +26,7 @@ class Examples(NamedTuple):
     weights: Floats
 
 
-def draw_examples(source: Source, episodes: int, doubts: Doubts, rng: Generator) -> Examples:
+def draw_examples(source: Runs, episodes: int, doubts: Doubts, rng: Generator) -> Examples:
     parts, busy = [], busy_level(source.values)
     for count, with_total in _GROUPS:
         chosen = np.sort(rng.choice(STATES.total, count, replace=False))

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Floats, carry
 from tapestry_ops.core.signals import DISEASES
 from tapestry_ops.members.shape.windows import COUNT, UNKNOWN, WEEKS, Windows, weeks_after_christmas
-from tapestry_ops.prepare.screening.estimates import carry
 
 _USUAL_RATE, _USUAL_SHARE = 2e-5, 0.01
 

@@ -56,46 +56,30 @@ def _gather(recipe: "ShapeRecipe", corpus: Corpus, disease: Disease | None, rng:
 def _train(recipe: "ShapeRecipe", examples: Examples, rng: Generator) -> dict[str, Floats]:
     import torch
     from torch.nn.functional import silu, softplus
-    from torch.optim.adamw import adamw  # The function: the class takes seconds to import torch's compiler.
+
+    from tapestry_ops.core.adam import adam_step
 
     def tensor(array: Floats) -> torch.Tensor:
         return torch.as_tensor(array, dtype=torch.float32)
 
     start = network.starting_weights(examples.features.shape[1], recipe.width, rng)
     weights = {name: tensor(array).requires_grad_() for name, array in start.items()}
-    fitted, everything = (
-        list(weights.values()),
-        weights | {k: tensor(v) for k, v in network.CONSTANTS.items()},
-    )
+    fitted = list(weights.values())
+    everything = weights | {k: tensor(v) for k, v in network.CONSTANTS.items()}
     momentum, variance = ([torch.zeros_like(part) for part in fitted] for _ in range(2))
     steps = [torch.zeros(()) for _ in fitted]
 
     rows, changes = tensor(examples.features), tensor(np.nan_to_num(examples.changes)[..., None])
     known = tensor(~np.isnan(examples.changes)[..., None] / np.sqrt(network.USUAL_ERRORS))
-    knots, knot_weights = (
-        tensor(network.KNOTS),
-        tensor(network.TO_LEVELS.mean(axis=1) * _TAIL_WEIGHTS / _BATCH),
-    )
+    knots = tensor(network.KNOTS)
+    knot_weights = tensor(network.TO_LEVELS.mean(axis=1) * _TAIL_WEIGHTS / _BATCH)
     batches = rng.choice(len(rows), (recipe.steps, _BATCH), p=examples.weights / examples.weights.sum())
     for step, batch in enumerate(torch.from_numpy(batches)):
         predicted = network.forward(everything, rows[batch], silu, softplus)
         pinball_slope = ((predicted.detach() > changes[batch]).float() - knots) * knot_weights * known[batch]
         gradients, along = list(torch.autograd.grad(predicted, fitted, pinball_slope)), step / recipe.steps
+        rate = _RATE * min(along / _WARM_UP + 0.01, (1 - along) / (1 - _WARM_UP))
         with torch.no_grad():
-            adamw(
-                fitted,
-                gradients,
-                momentum,
-                variance,
-                [],
-                steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.99,
-                lr=_RATE * min(along / _WARM_UP + 0.01, (1 - along) / (1 - _WARM_UP)),
-                weight_decay=recipe.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+            state = fitted, gradients, momentum, variance
+            adam_step(*state, state_steps=steps, beta2=0.99, lr=rate, weight_decay=recipe.weight_decay)
     return {name: part.detach().numpy() for name, part in weights.items()}

@@ -5,7 +5,16 @@ Arrays are `[week, place, signal]`, in units: one admission, or 0.01% of visits.
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, Ints, empty_newest_weeks, observed_mean
+from tapestry_ops.core.arrays import (
+    Bools,
+    Floats,
+    carry,
+    empty_newest_weeks,
+    last_true,
+    observed_mean,
+    observed_median,
+)
+from tapestry_ops.core.series import Series
 
 ADMISSIONS, ED = 0, 1
 """The columns of a disease's two signals in training data."""
@@ -15,6 +24,8 @@ _OTHER_SIGNAL_WEIGHT = 0.5
 _TRUST_PER_WEEK = 0.8
 _SHARE_OF_MEAN = 0.05
 _CURVE_CUSHION = 0.03
+_ABSURD_FACTOR = 5
+"""No national total has changed by a factor near this in a week."""
 DAMPING = 0.7
 """The share of a week's growth that goes on into the next."""
 
@@ -79,33 +90,6 @@ def in_proportion(units: Floats) -> Floats:
     return np.asarray(other * own / np.where(others > 0, others, np.nan))
 
 
-def carry(values: Floats, empty: float = np.nan) -> Floats:
-    """Fill each gap along the first axis with the value before it, or at the start with the one after."""
-    if (seen := ~np.isnan(values)).all():
-        return values.copy()
-    carried = _pick(values, np.maximum(last_true(seen), seen.argmax(0)))
-    return np.where(np.isnan(carried), empty, carried)
-
-
-def last_true(mask: Bools) -> Ints:
-    """For each cell, the latest week up to its own in which `mask` holds, or -1."""
-    weeks = np.arange(len(mask)).reshape(-1, *[1] * (mask.ndim - 1))
-    return np.maximum.accumulate(np.where(mask, weeks, -1), axis=0)
-
-
-def observed_median(values: Floats, axis: int) -> Floats:
-    """The median of the cells that are not NaN, or NaN where there are none."""
-    ordered = np.moveaxis(np.sort(values, axis), axis, 0) if axis else np.sort(values, 0)
-    count = (~np.isnan(ordered)).sum(0)
-    return np.asarray((_pick(ordered, (count - 1) // 2) + _pick(ordered, count // 2)) / 2)
-
-
-def _pick(values: Floats, rows: Ints) -> Floats:
-    """`np.take_along_axis` on the first axis, in a third of its time on arrays of this size."""
-    columns = np.arange(values[0].size).reshape(values.shape[1:])
-    return np.asarray(values.reshape(len(values), -1)[rows, columns])
-
-
 def _complete(curve: Floats) -> Floats:
     """Where `curve[week, signal]` is missing, follow the other signal's. After both end, a damped trend."""
     level = np.log(curve + _CURVE_CUSHION)
@@ -115,3 +99,11 @@ def _complete(curve: Floats) -> Floats:
         steps = np.cumsum(DAMPING ** np.arange(1, len(level) - known + 1))
         level[known:] += steps[:, None] * (level[known - 1] - level[known - 2])
     return np.maximum(np.exp(level) - _CURVE_CUSHION, _CURVE_CUSHION / 10)
+
+
+def absurd_leap(signal: Series, newest: Floats, medians: Floats) -> str | None:
+    """If some places' summed first medians are a far cry from their newest values, a phrase that says so."""
+    median, last = (each.sum(where=~np.isnan(newest + medians)) for each in (medians, newest))
+    if abs(to_level(np.abs(median) / signal.unit) - to_level(last / signal.unit)) > np.log(_ABSURD_FACTOR):
+        return f"median for {signal.name} is {median:g}, against {last:g} last week"
+    return None

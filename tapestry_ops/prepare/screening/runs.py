@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, any_observed
-from tapestry_ops.prepare.screening.estimates import carry, of_other_signals
+from tapestry_ops.core.arrays import Bools, Floats, any_observed, carry
+from tapestry_ops.prepare.screening.estimates import of_other_signals
 
 _FALL, _RISE = np.log(1.8), np.log(2.6)
 """The least jumps that start a run."""

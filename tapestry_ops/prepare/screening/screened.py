@@ -6,7 +6,7 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.quantiles import LEVELS, widen_for_doubt
+from tapestry_ops.core.quantiles import LEVELS, units_of, widen_for_doubt
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import SIGNALS
 from tapestry_ops.prepare.doubt import cover_both, with_width
@@ -40,7 +40,7 @@ class Screened:
 
     def spread(self, quantiles: Floats, levels: Floats = LEVELS) -> Floats:
         """`quantiles[location, signal, horizon, level]`: widened, covering both readings, never a point."""
-        units = np.array([signal.unit for signal in self.signals or signals_in(self.panel)])[:, None, None]
+        units = units_of(self.signals or signals_in(self.panel))
         widening, ratio, chance = self.doubt[..., None]
         widened = widen_for_doubt(quantiles, widening)
         spread = with_width(cover_both(widened / units, levels, ratio, chance), levels)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, observed_max
-from tapestry_ops.prepare.screening.estimates import carry, observed_median, of_other_signals, to_units
+from tapestry_ops.core.arrays import Bools, Floats, carry, observed_max, observed_median
+from tapestry_ops.prepare.screening.estimates import of_other_signals, to_units
 
 NEWEST = 3
 """How many weeks count as recent."""

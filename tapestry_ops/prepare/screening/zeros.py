@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from tapestry_ops.core.arrays import Bools, Floats, Ints, observed_mean
+from tapestry_ops.core.arrays import Bools, Floats, Ints, last_true, observed_mean, observed_median
 from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.signals import SIGNALS
-from tapestry_ops.prepare.screening.estimates import last_true, observed_median
 
 _IMPLAUSIBLE = 25
 """Units that cannot all be absent by chance: about eight visits in the smallest state."""

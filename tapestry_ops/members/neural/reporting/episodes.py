@@ -9,11 +9,13 @@ import numpy as np
 
 from tapestry_ops.core.arrays import Bools, Floats, Ints
 from tapestry_ops.core.panel import Panel
-from tapestry_ops.core.signals import KINDS, SIGNALS, Signal
+from tapestry_ops.core.signals import BUILT_IN, KINDS, SIGNALS, Signal
 
 OWN = slice(len(KINDS))
 """The signals of the disease that is forecast. Any others follow them."""
 UNSETTLED_WEEKS = 2
+_NEVER_IN_TIME = [name for name, series in BUILT_IN.items() if series.lag_days > 4]
+"""Their newest week comes out after Wednesday."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,7 @@ class Episodes:
         """From a panel whose series are signals, then covariates."""
         signals = tuple(SIGNALS[name] for name in panel.series if name in SIGNALS)
         values = windows(panel, origins, range(1 - lookback, 1))
-        if "flusurv" in panel.series:  # Published on Fridays, so its newest week is never in time.
-            values[:, :, panel.series.index("flusurv"), -1] = np.nan
+        values[:, :, np.isin(panel.series, _NEVER_IN_TIME), -1] = np.nan
         values, covariates = np.split(values, [len(signals)], axis=2)
         return cls(tuple(origins), panel.locations, signals, values, covariates, np.zeros(values.shape, bool))
 

@@ -42,10 +42,8 @@ class Nowcaster:
             known = ~np.isnan(revisions[:, :, index])
             if signal.kind not in settings.signals or known.sum() < MIN_PAIRS:
                 continue
-            features, target = (
-                _features(reported, index, settings.weeks)[known],
-                revisions[:, :, index][known],
-            )
+            features = _features(reported, index, settings.weeks)[known]
+            target = revisions[:, :, index][known]
             regressors[signal.kind] = fit_trees(features, target, l2_regularization=settings.l2, **_TREES)
         return cls(settings, regressors)
 

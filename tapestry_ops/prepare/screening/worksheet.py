@@ -15,7 +15,7 @@ from tapestry_ops.prepare.screening.flags import FlagKind
 _FEW_PLACES = 5
 
 
-class Cells:
+class Worksheet:
     """One disease's signals in units, as `[week, place, signal]`."""
 
     def __init__(self, panel: Panel, signals: Sequence[Series], geography: Geography, fill_late: bool):

@@ -6,7 +6,8 @@ import pandas as pd
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.core.geography import Geography
-from tapestry_ops.data.hub_files import CHOICES, FLU_FILES, date_columns
+from tapestry_ops.data.hub_files import date_columns
+from tapestry_ops.data.hub_versions import CHOICES, FLU_FILES
 from tapestry_ops.data.target_data import read_target_data
 
 
