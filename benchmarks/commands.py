@@ -157,6 +157,8 @@ def every_command(run, data, system2):
         week(run, real, root / "hub")
         run(real, "train", "system3", *ROUND, label="train System3")
         run(real, "forecast", "--ensemble", "system3", *ROUND, label="forecast, System3")
+        for ensemble in ("system3", "system4") if run.source == CHECKOUT else ():
+            subprocess.run([sys.executable, "-m", "benchmarks.python_api", real, ensemble], check=True)
         if system2:
             run(real, "train", "system2", *ROUND, label="train System2, 80 members")
             run(real, "forecast", "--ensemble", "system2", *ROUND, label="forecast, System2")

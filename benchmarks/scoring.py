@@ -1,4 +1,4 @@
-"""Time `score` on a season of 60 models, and `score()` on frames: python -m benchmarks.scoring FLUSIGHT_CLONE
+"""Time `score` on a season of 60 models: python -m benchmarks.scoring FLUSIGHT_CLONE
 
 The clone's CSV files of one round, at their real size, are copied to every round and to 60 names.
 """
@@ -14,11 +14,8 @@ from datetime import date
 from itertools import cycle
 from pathlib import Path
 
-import pandas as pd
-
 from benchmarks.archive import timed
 from tapestry_ops.core.weeks import weeks_between
-from tapestry_ops.scoring.frames import score
 
 ORIGINAL = date(2026, 1, 31)
 ROUNDS = weeks_between(date(2025, 11, 22), date(2026, 5, 30))
@@ -56,14 +53,6 @@ def main(clone: Path) -> None:
                     call, check=True, capture_output=True, env=os.environ | {"XDG_CACHE_HOME": folder}
                 )
             print(f"{time.perf_counter() - start:6.2f} s  on the clock")
-    data = pd.read_csv(clone / "target-data/target-hospital-admissions.csv", dtype={"location": str})
-    data = data.rename(columns={"date": "target_end_date", "value": "observation"})
-    rows = pd.read_csv(sources[0], dtype=str)
-    for models in (1, 10, 100):
-        forecast = pd.concat(rows.assign(model_id=str(number)) for number in range(models))
-        forecast = forecast[forecast.target == "wk inc flu hosp"]
-        with timed(f"score() on {len(forecast):,} rows"):
-            score(forecast, data.assign(target="wk inc flu hosp"))
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ class Results(BaseModel, frozen=True):
     covariates: tuple[str, ...]
     """Those of the newest bundle."""
     absent_covariates: tuple[str, ...]
-    """Called for by a recipe, and lacking in any bundle."""
+    """Called for by a recipe, and lacking in any bundle or throughout any season."""
     code: str | None = None
     """Names the code that made the forecasts. This and the next two are None where it was not recorded."""
     screening: bool | None = None

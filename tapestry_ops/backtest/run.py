@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tapestry_ops.backtest.artificial import artificial_scores
@@ -24,7 +25,7 @@ from tapestry_ops.backtest.verification import verify_stored
 from tapestry_ops.core.choices import FLUSIGHT_ONLY, Output, Protocol
 from tapestry_ops.core.errors import TapestryError, UsageError
 from tapestry_ops.core.signals import KINDS
-from tapestry_ops.core.weeks import season_name, season_of
+from tapestry_ops.core.weeks import season_name, season_of, season_start
 from tapestry_ops.engine.forecaster import Forecaster
 from tapestry_ops.ensemble.prediction import forecasting_code
 from tapestry_ops.ensemble.spec import MIXING_VERSION, Ensemble
@@ -113,13 +114,10 @@ class Backtest:
     def _results(
         self, replay: Replay, replayed: Replayed, table: pd.DataFrame, outputs: Sequence[Output], rank: bool
     ) -> Results:
-        hub = replay.forecaster.hub
-        tasks = replay.tasks
-        manifests = [b.manifest for b in replay.bundles.values()]
+        hub, tasks = replay.forecaster.hub, replay.tasks
         rivals, unread = score_rivals(self.workspace, hub, tasks) if rank else ({}, [])
         field = Field(table, rivals, hub_baseline_id(hub))
         by_season = field.scores()
-        absent = tuple(sorted({name for manifest in manifests for name in manifest.absent_covariates}))
         stand_ins: Counter[str] = Counter()
         for day, (source, _) in replayed.rounds.items():
             stand_ins[season_name(season_of(day))] += source.snapshot.stand_in_cells
@@ -135,8 +133,8 @@ class Backtest:
             seasons=tasks.seasons,
             outputs=tuple(outputs),
             reference=hub_ensemble_id(hub),
-            covariates=manifests[-1].covariates,
-            absent_covariates=absent,
+            covariates=[*replay.bundles.values()][-1].manifest.covariates,
+            absent_covariates=_absent_covariates(replayed),
             code=forecasting_code(),
             screening=self.workspace.settings.screening and self.protocol == "prospective",
             corrections=tuple(
@@ -166,6 +164,16 @@ class Backtest:
             nowcast=nowcast_errors(replay, replayed),
             rankings=field.rankings(),
         )
+
+
+def _absent_covariates(replayed: Replayed) -> tuple[str, ...]:
+    """Those that a bundle was fitted without, or that have no value in a season."""
+    sources = {day: source for day, (source, _) in replayed.rounds.items()}
+    absent = {name for source in sources.values() for name in source.bundle.manifest.absent_covariates}
+    for season, last in {season_of(day): source for day, source in sources.items()}.items():
+        names, first = last.bundle.manifest.covariates, season_start(season)
+        absent |= {name for name in names if np.isnan(last.snapshot.known([name], first).values).all()}
+    return tuple(sorted(absent))
 
 
 def _absences(ensemble: Ensemble, replayed: Replayed) -> Iterator[str]:

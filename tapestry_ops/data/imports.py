@@ -1,13 +1,14 @@
 """Files of many releases, with a row for each `as_of`, `target`, `target_end_date` and `location`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from tapestry_ops.core.arrays import Bools
 from tapestry_ops.core.geography import Geography
 from tapestry_ops.core.locations import LOCATIONS, UNITED_STATES
 from tapestry_ops.core.series import Series
@@ -38,20 +39,16 @@ def read_releases(path: Path, places: Mapping[Series, Geography | None] = _BUILT
     observations = table["observation"]
     is_number = pd.api.types.is_float_dtype(observations)
     table["value"] = observations if is_number else tables.parse_numbers(observations)
-    known = list(places)
-    for position, rows in table.groupby(_series(table["target"], known)):
-        series = known[int(str(position))]
-        stated = pd.DataFrame(
-            {
-                "week": rows["week"],
-                "location": _locations(rows["location"], places[series]),
-                "value": rows["value"] if is_number else _values(rows, series),
-            }
-        )
+    for series, is_own in _series(table["target"], list(places)):
+        rows = table if is_own.all() else table[is_own]
+        locations = _locations(rows["location"], places[series])
+        values = rows["value"] if is_number else _values(rows, series)
+        stated = pd.DataFrame({"week": rows["week"], "location": locations, "value": values}, copy=False)
         if _is_undated(rows, series):
             releases.append(Release(series.name, IMPORT, now, path.name, stated, undated=True))
-        for day, part in stated.groupby(rows["day"]):
-            published = deadline_on(pd.Timestamp(str(day)).date())
+        for day, members in stated.groupby(rows["day"]).indices.items():
+            published, part = deadline_on(pd.Timestamp(str(day)).date()), stated.take(np.asarray(members))
+            part = part.reset_index(drop=True)  # Row numbers would be a third of its memory.
             releases.append(
                 Release(series.name, IMPORT, published, path.name, part, seen=min(now, published))
             )
@@ -76,8 +73,8 @@ def _is_undated(rows: pd.DataFrame, series: Series) -> bool:
     return len(blank) > 0
 
 
-def _series(targets: "pd.Series[str]", known: list[Series]) -> "pd.Series[int]":
-    """Each row's position among the `known`."""
+def _series(targets: "pd.Series[str]", known: list[Series]) -> Iterator[tuple[Series, Bools]]:
+    """Each of the `known` that has rows, and which those are."""
     codes, texts = targets.factorize()
     positions = {_plain(series.name): position for position, series in enumerate(known)}
     for text in texts:
@@ -85,7 +82,8 @@ def _series(targets: "pd.Series[str]", known: list[Series]) -> "pd.Series[int]":
             names = ", ".join(series.name for series in known)
             advice = f"Declare yours as [series.NAME] in tapestry.toml, or use one of: {names}."
             tables.refuse(targets, text, f"is not a known series. {advice}")
-    return pd.Series(np.array([positions[_plain(text)] for text in texts])[codes], targets.index)
+    meant = np.array([positions[_plain(text)] for text in texts])
+    return ((known[position], (meant == position)[codes]) for position in np.unique(meant))
 
 
 def _plain(text: str) -> str:

@@ -98,7 +98,8 @@ class Predictor:
                 log.debug("The recipe %s failed", name, exc_info=error)
                 failures[name] = str(error) if isinstance(error, TapestryError) else repr(error)
                 self._failed[name, snapshot.digest] = failures[name]
-        notes = [Note("model", text) for recipe in recipes.values() for text in recipe.notes]
+        texts = dict.fromkeys(text for recipe in recipes.values() for text in recipe.notes)
+        notes = [Note("model", text) for text in texts]
         notes += [left_out(f"the recipe {name}", why) for name, why in failures.items()]
         return recipes, notes
 

@@ -215,6 +215,19 @@ def test_a_round_that_the_hub_listed_late_takes_the_later_layout(workspace, monk
     assert backtest(workspace).scores() == expected
 
 
+def test_a_covariate_that_ended_before_a_season_is_named_in_its_rounds_and_in_the_results(workspace):
+    weeks = pd.date_range("2023-08-05", "2025-05-03", freq="7D")
+    table = pd.DataFrame({"week": weeks, "location": "US", "value": 2 + np.cos(weeks.day_of_year / 58)})
+    workspace.archive.add([Release("flusurv", "flusurv", MONDAY, "simulated", table)])
+    text = 'extends = "poor"\nbacktest_seeds = [1]\nrecipes.B.inputs.covariates = ["flusurv"]'
+    (workspace.ensembles / "read.toml").write_text(text)
+    ensemble = find_ensemble(workspace, "read")
+    held, ended = (Backtest(workspace, ensemble, "published", [s]).run(rank=False) for s in (2024, 2025))
+    assert (held.absent_covariates, ended.absent_covariates) == ((), ("flusurv",))
+    assert ended.covariates == ("flusurv",) and "forecast without flusurv" in " ".join(ended.notes)
+    assert "without flusurv" not in " ".join(held.notes)
+
+
 def test_the_exit_status_follows_the_verdict(workspace, cli):
     file = workspace.ensembles / "claimed.toml"
     for tolerance, options, status, verdict in [

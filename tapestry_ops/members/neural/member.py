@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tapestry_ops.core.arrays import Floats
+from tapestry_ops.core.arrays import Floats, any_observed
 from tapestry_ops.core.forecast import NOWCAST_WEEKS, Prediction
 from tapestry_ops.core.quantiles import mixture, quantiles_of, round_half_up, widen
 from tapestry_ops.members.neural.features import build_inputs
@@ -92,10 +92,12 @@ def predict(members: Sequence[Member], snapshot: Snapshot) -> Prediction:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(networks))) as pool:
         made = list(pool.map(lambda network: network.forecast(episode, populations), networks))
     paths = [own.paths for own in made if own.paths is not None]
+    held = zip(networks[0].recipe.inputs.covariates, any_observed(episode.covariates, (0, 1, 3)), strict=True)
     return Prediction(
         np.concatenate([own.quantiles for own in made]),
         np.concatenate(paths) if paths else None,
         np.concatenate([own.nowcasts for own in made if own.nowcasts is not None]),
+        tuple(f"forecast without {name}, which has no recent value" for name, is_held in held if not is_held),
     )
 
 
