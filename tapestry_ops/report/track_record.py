@@ -13,7 +13,7 @@ from tapestry_ops.prepare.screening import drop_false_zeros
 from tapestry_ops.report.filed import Filed
 from tapestry_ops.report.score_charts import ChartRow, score_rows
 from tapestry_ops.scoring.hub_folder import HubFolder
-from tapestry_ops.snapshot.snapshot import CONTEXT_WEEKS
+from tapestry_ops.snapshot.recent import CONTEXT_WEEKS
 
 
 @dataclass(frozen=True)
