@@ -110,7 +110,9 @@ def test_a_later_line_with_no_time_follows_that_days_earlier_one(read):
     assert second.entered == first.entered
 
 
-@pytest.mark.parametrize("content", [HEADER.encode("utf-16"), gzip.compress(b"x"), b"PK\x03\x04\x14\x00\xff"])
+@pytest.mark.parametrize(
+    "content", [HEADER.encode("utf-16"), gzip.compress(b"x", mtime=0), b"PK\x03\x04\x14\x00\xff"]
+)
 def test_a_file_that_is_not_utf8_text_gets_the_decoders_error(tmp_path, content):
     (path := tmp_path / "corrections.csv").write_bytes(content)
     with pytest.raises(TapestryError, match=r"corrections\.csv .*can't decode byte .* save as UTF-8 CSV"):

@@ -158,7 +158,7 @@ def test_corrections_are_used_as_meant_or_stop_the_forecast(forecast, faults, cl
         ((faults / "corrections-with-a-comma.csv").read_bytes(), "line 2: value '1' is followed by '420'"),
         (line.format("ed", "0,025").encode(), "line 2: value '0' is followed by '025'"),
         (HEADER.encode("utf-16"), "save as UTF-8 CSV"),
-        (gzip.compress(HEADER.encode()), "save as UTF-8 CSV"),
+        (gzip.compress(HEADER.encode(), mtime=0), "save as UTF-8 CSV"),
     ):
         path.write_bytes(content)
         status, _, errors = cli("forecast", "--date", "2026-01-14", "--out", tmp_path)
