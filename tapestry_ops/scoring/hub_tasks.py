@@ -97,7 +97,8 @@ def _lead(files: Mapping[date, Path]) -> int:
 def _truth(data: pd.DataFrame, grid: Grid, dates: Sequence[date], lead: int) -> Floats:
     """`[round, location, series, horizon]`. A cell with two values has none."""
     names = [series.name for series in grid.series]
-    days = np.array(dates, "datetime64[D]")[:, None] + lead + 7 * np.array(grid.horizons)
+    ahead = np.array([lead + 7 * horizon for horizon in grid.horizons], "timedelta64[D]")
+    days = np.array(dates, "datetime64[D]")[:, None] + ahead
     weeks, week_at = np.unique(days, return_inverse=True)
     data = data if "target" in data else data.assign(target=names[0])
     cells = ["week", "location", "target"]

@@ -20,10 +20,8 @@ from tapestry_ops.members.neural.validation import Validation
 from tests.made_up import LOCATIONS, POPULATIONS, training_data
 
 DATA = training_data()
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 PINNED = {
     f"{name}/{key}": recipe
     for name in ("system1", "system2-flusurv", "b7", "c1", "system3", "covid")
@@ -54,7 +52,7 @@ def test_a_packs_member_matches_the_same_seed_alone(name, device):
     recipe = shrunk(PINNED[name])
     pack, alone = fit(recipe, [1, 2], device), fit(recipe, [2])[2].weights
     with_another = fit(recipe, [3, 2], device)[2].weights
-    np.testing.assert_allclose(pack[2].weights, with_another, rtol=0, atol=0 if device == "cpu" else 2e-3)
+    np.testing.assert_array_equal(pack[2].weights, with_another)
     start = fit(shrunk(PINNED[name], rate=1e-12), [2])[2].weights
     assert np.linalg.norm(pack[2].weights - alone) < 0.02 * np.linalg.norm(alone - start)
     assert np.abs(pack[1].weights - pack[2].weights).max() > 0.1
@@ -77,6 +75,26 @@ def test_voluntary_admissions_reach_a_fit_unless_the_recipe_replaces_them(replac
     final.values[final.index(date(2024, 6, 1)) : final.index(date(2024, 10, 5)), :, 0] /= 20
     recipe = shrunk(PINNED["system3/quantile"], replace_voluntary=replaced)
     assert np.array_equal(fit(recipe, [1])[1].weights, fit(recipe, [1], data=changed)[1].weights) == replaced
+
+
+@needs_gpu
+def test_later_fits_take_no_more_of_the_gpus_memory():
+    recipe, held = shrunk(PINNED["system1/A"]), []
+    for _ in range(4):
+        fit(recipe, [1, 2], "cuda")
+        held.append(torch.cuda.memory_reserved())
+    assert held[-1] <= held[1]
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["system1/A", "system1/B"])
+def test_replayed_steps_equal_plain_ones_while_members_drop_out(name, monkeypatch):
+    recipe = shrunk(PINNED[name], epochs=12, patience=1, rate=0.1)
+    replayed = fit(recipe, [1, 2, 3, 4], "cuda")
+    assert len({member.epochs for member in replayed.values()}) > 1
+    monkeypatch.setattr("tapestry_ops.members.neural.pack._STEPS_BEFORE_CAPTURE", np.inf)
+    for seed, plain in fit(recipe, [1, 2, 3, 4], "cuda").items():
+        np.testing.assert_array_equal(replayed[seed].weights, plain.weights)
 
 
 def test_members_stop_and_are_clipped_on_their_own():

@@ -84,8 +84,8 @@ class Network:
             context = context + ((shares @ context).flatten(1, 2) @ w["neighbours"]).view_as(context)
         first = torch.arange(members, device=cells.device)[:, None] * (episodes * locations * self._signals)
         series = (first + cells // len(OFFSETS)).flatten()
-        history = own.flatten(0, 3).index_select(0, series).view(members, -1, length)
-        rows = context.view(-1, width).index_select(0, series // self._signals).view(members, -1, width)
+        history = _rows(own.flatten(0, 3), series).view(members, -1, length)
+        rows = _rows(context.view(-1, width), series // self._signals).view(members, -1, width)
         kinds = w["signal"][:, :, None] + (self._lead * w["lead.weight"] + w["lead.bias"])[:, None]
         count = self._signals * len(OFFSETS)
         is_kind = (cells[..., None] % count == torch.arange(count, device=cells.device)).float()
@@ -161,6 +161,11 @@ def _dense(name: str, inputs: int, outputs: int, fan_in: int | None = None) -> l
 
 def _small(name: str, inputs: int, outputs: int, sd: float) -> list[_Parameter]:
     return [_Parameter(f"{name}.weight", inputs, outputs, sd=sd), _Parameter(f"{name}.bias", 1, outputs)]
+
+
+def _rows(x: Tensor, index: Tensor) -> Tensor:
+    """`x[index]`, by the operation whose gradient this device sums in a fixed order, so that fits repeat."""
+    return x[index] if x.is_cuda else x.index_select(0, index)
 
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A pack: the members of one recipe, stepping together. Each has its own gradient clip and Adam state."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -79,9 +80,9 @@ class Pack:
 
     def _replay(self, batch: Batches) -> None:
         """A step is many tiny kernels, so on a GPU it is captured once and replayed on new data."""
+        stream = _side_stream(self.weights.device)
         if self._eager_steps < _STEPS_BEFORE_CAPTURE:  # Capture needs warm libraries, off the main stream.
             self._eager_steps += 1
-            stream = torch.cuda.Stream()
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 self._step(batch)
@@ -89,9 +90,15 @@ class Pack:
             return
         if self._graph is None:
             self._graph = torch.cuda.CUDAGraph(), Batches(*(tensor.clone() for tensor in batch))
-            with torch.cuda.graph(self._graph[0]):
+            with torch.cuda.graph(self._graph[0], stream=stream):
                 self._step(self._graph[1])
         graph, held = self._graph
         for slot, tensor in zip(held, batch, strict=True):
             slot.copy_(tensor)
         graph.replay()
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all packs, since each stream holds on to memory of its own."""
+    return torch.cuda.Stream(device)
