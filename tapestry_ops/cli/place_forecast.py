@@ -2,16 +2,17 @@
 
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tapestry_ops.cli.options import date_option
 from tapestry_ops.core.errors import TapestryError, UsageError
-
-if TYPE_CHECKING:
-    from tapestry_ops.report.filed import Filed
-    from tapestry_ops.workspace.workspace import Hub, Workspace
+lazy from tapestry_ops.report.filed import Filed
+lazy from tapestry_ops.report.lookup import find_forecast
+lazy from tapestry_ops.weekly.by_hand import choose_round, forecast
+lazy from tapestry_ops.workspace.models import find_ensemble, model_for
+lazy from tapestry_ops.workspace.workspace import Hub, Workspace
 
 Location = Annotated[str, typer.Argument(help="A name, an abbreviation or a code, such as Ohio, OH or 39.")]
 RoundChoice = Annotated[
@@ -28,11 +29,8 @@ Folder = Annotated[
 
 def open_forecast(
     location: str, day: date | None, model: str | None, hub_name: str | None, folder: Path | None
-) -> "tuple[Filed, str]":
+) -> tuple[Filed, str]:
     """The forecast, and the location's code. The hub is the first that has both, unless it is named."""
-    from tapestry_ops.report.lookup import find_forecast
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
     hubs = [workspace.hub(hub_name)] if hub_name else list(workspace.hubs.values())
     hubs = [hub for hub in hubs if hub.geography.find(location)] or hubs
@@ -48,12 +46,8 @@ def open_forecast(
     return _replay(workspace, hubs[0], day, model), code
 
 
-def _replay(workspace: "Workspace", hub: "Hub", day: date, name: str | None) -> "Filed":
+def _replay(workspace: Workspace, hub: Hub, day: date, name: str | None) -> Filed:
     """Only a closed round is forecast unasked: a live one would become a submission."""
-    from tapestry_ops.report.filed import Filed
-    from tapestry_ops.weekly.by_hand import choose_round, forecast
-    from tapestry_ops.workspace.models import find_ensemble, model_for
-
     round_ = choose_round(workspace, hub, day)
     try:
         trial = find_ensemble(workspace, name) if name and not workspace.model_named(hub, name) else None

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,8 +14,6 @@ from pydantic import BaseModel, ValidationError
 
 from tapestry_ops.core.arrays import Floats
 from tapestry_ops.core.files import atomic_path, write_text
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def content_key(*parts: object) -> str:
@@ -56,7 +53,7 @@ class Cache:
             np.savez_compressed(out, *arrays)
         return arrays
 
-    def model(self, key: str, kind: type[M], compute: Callable[[], M]) -> M:
+    def model[M: BaseModel](self, key: str, kind: type[M], compute: Callable[[], M]) -> M:
         path = self.folder / f"{key}.json"
         try:
             return kind.model_validate_json(path.read_bytes())

@@ -109,7 +109,8 @@ def stretch_tails(quantiles: Floats, amount: float | Floats) -> Floats:
     factor = 1 + amount * np.maximum(np.abs(LEVELS - 0.5) - 0.25, 0) / 0.24
     logs = np.log1p(quantiles)
     median = logs[..., MEDIAN, None]
-    return np.maximum.accumulate(np.maximum(np.expm1(median + (logs - median) * factor), 0), axis=-1)
+    stretched: Floats = np.maximum(np.expm1(median + (logs - median) * factor), 0)
+    return np.maximum.accumulate(stretched, axis=-1)
 
 
 def wis(quantiles: Floats, truth: Floats, levels: Floats = LEVELS) -> Floats:

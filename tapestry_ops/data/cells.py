@@ -60,14 +60,14 @@ class Cells:
     @property
     def keys(self) -> Ints:
         """A number for each week and location, which rises in the cells' order."""
-        return self.days.astype(np.int64) * len(self.codes) + self.locations
+        return np.asarray(self.days.astype(np.int64) * len(self.codes) + self.locations)
 
     def values_for(self, other: Cells) -> Floats:
         """What these cells state for each week and location of `other`, or NaN."""
         locations = positions(other.codes, self.codes)[other.locations]
         keys, wanted = self.keys, other.days.astype(np.int64) * len(self.codes) + locations
         rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return np.where((keys[rows] == wanted) & (locations >= 0), self.values[rows], np.nan)
+        return np.asarray(np.where((keys[rows] == wanted) & (locations >= 0), self.values[rows], np.nan))
 
     def digest(self) -> str:
         """A hash of the content, whatever the order and the spelling of the rows that it came from."""

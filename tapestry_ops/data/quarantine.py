@@ -59,7 +59,7 @@ def _repeated_keys(cells: Cells) -> str | None:
         return (
             f"every row is labelled {cells.codes[cells.locations[0]]}, so {len(repeats):,} rows repeat a week"
         )
-    return f"{len(repeats):,} rows repeat a week and location, such as {_describe(cells, repeats[0])}"
+    return f"{len(repeats):,} rows repeat a week and location, such as {_describe(cells, int(repeats[0]))}"
 
 
 def _bad_values(series: Series, cells: Cells) -> str | None:

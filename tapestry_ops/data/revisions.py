@@ -31,7 +31,9 @@ class Revisions:
         is_undated = not series.dated or any(entry.undated for entry in entries)
         self._undated = _Undated(series, self._first_week, last_week, shape) if is_undated else None
         # The first change belongs to no cell, and is what a search finds when nothing was known.
-        changes = [(np.array([-1]), np.array([np.nan]), np.array([np.nan]))]
+        changes: list[tuple[Ints, Floats, Floats]] = [
+            (np.array([-1]), np.array([np.nan]), np.array([np.nan]))
+        ]
         columns_of = {codes: positions(codes, self.codes) for codes in {cells.codes for cells in contents}}
         for position, (entry, cells) in enumerate(zip(entries, contents, strict=True)):
             weeks = (cells.days - (self._first_week - EPOCH).days) // 7

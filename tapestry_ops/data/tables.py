@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ MAX_BYTES = 2**30
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 _SPARE_COLUMNS = 2
-_T = TypeVar("_T")
 
 
 def read_table(
@@ -100,16 +99,16 @@ def _refuse_split_numbers(column: "pd.Series[str]", next_cells: "pd.Series[str]"
         )
 
 
-def _settle(
+def _settle[T](
     column: "pd.Series[str]",
     texts: list[str],
-    readings: Sequence[Callable[[str], _T | None]],
+    readings: Sequence[Callable[[str], T | None]],
     kind: str,
     advice: str,
     blank_ok: bool,
-) -> list[_T | None]:
+) -> list[T | None]:
     """Read distinct texts in the way that suits them all. Refuse if none does, or if two disagree."""
-    results: list[list[_T | None]] = [[] for _ in readings]
+    results: list[list[T | None]] = [[] for _ in readings]
     misfits: list[list[str]] = [[] for _ in readings]
     for text in texts:
         may_be_missing = blank_ok and spellings.is_blank(text)

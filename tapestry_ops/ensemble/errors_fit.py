@@ -33,11 +33,13 @@ def fit_errors(clues: Floats, errors: Floats, weights: Floats, horizon: int) -> 
     if rounds < 2 or np.count_nonzero(weights) < 6 or match <= 0:
         return Fit()
     scores = weights * clues * (errors - clues * match / size)
-    noise = (1 + _OVERLAP * horizon) * max(
+    by_grouping = [
         (scores**2).sum(),
         (scores.sum(axis=1) ** 2).sum() * (rounds + 2) / (rounds - 1),
         (scores.sum(axis=0) ** 2).sum() * (places > 1),
-    )
-    slope = min(match / size, _STEEPEST) * max(1 - _CHANCE * noise / match**2, 0)
+    ]
+    noise = (1 + _OVERLAP * horizon) * np.array(by_grouping).max()
+    slope = np.minimum(match / size, _STEEPEST) * np.maximum(1 - _CHANCE * noise / match**2, 0)
     before, after = ((np.sqrt(weights) * np.abs(each)).sum() for each in (errors, errors - slope * clues))
-    return Fit(slope, min(max(after / before, _NARROWEST), 1), slope * (2 * match - slope * size))
+    gain = slope * (2 * match - slope * size)
+    return Fit(float(slope), float(np.clip(after / before, _NARROWEST, 1)), float(gain))

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -235,10 +235,7 @@ def hub_holding(path: Path) -> Path | None:
     return next((at for at in (path, *path.parents) if (at / "hub-config" / "tasks.json").is_file()), None)
 
 
-_File = TypeVar("_File", bound=_Section)
-
-
-def _read(hub_dir: Path, name: str, shape: type[_File]) -> _File:
+def _read[File: _Section](hub_dir: Path, name: str, shape: type[File]) -> File:
     path = hub_dir / "hub-config" / name
     if not path.is_file():
         raise TapestryError(f"{hub_dir} is not a hub: it has no hub-config/{name}. Name a clone of the hub.")

@@ -32,7 +32,8 @@ def by_network(
     features = Features(Windows(values, places, days, days + shift, disease_numbers([disease])))
     rows, anchors = features.rows()[0, :, COUNT], features.anchors[0, :, COUNT, None, None]
     logs = anchors + np.mean([predict_changes(member.arrays, rows) for member in members], axis=0)
-    return np.maximum.accumulate(np.maximum(np.exp(logs) - CUSHION, 0), axis=-1)
+    quantiles: Floats = np.maximum(np.exp(logs) - CUSHION, 0)
+    return np.maximum.accumulate(quantiles, axis=-1)
 
 
 def calendar_shift(steps: Steps, last: date) -> int | None:

@@ -62,7 +62,7 @@ class Curves:
 
 
 def _standing(now: Floats, before: Floats, high: Floats) -> Floats:
-    return np.stack([now, now - before, now - high]) / _TOLERANCES[:, None, None]
+    return np.asarray(np.stack([now, now - before, now - high]) / _TOLERANCES[:, None, None])
 
 
 def _whole(seasons: Floats) -> Floats:

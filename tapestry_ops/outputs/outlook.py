@@ -112,7 +112,7 @@ class Outlook:
         day = self.snapshot.reference_date
         horizons = np.array([(week - day) // WEEK for week in weeks])
         season = np.concatenate([self.reported, self.paths], axis=1)
-        if (beyond := horizons.max() - HORIZONS[-1]) > 0:
+        if (beyond := int(horizons.max()) - HORIZONS[-1]) > 0:
             later = curves.extend(
                 season, season_position(day) + HORIZONS[-1], beyond, np.random.default_rng(2)
             )

@@ -46,8 +46,8 @@ def headline(day: date, view: SignalView, place: int) -> str:
     start = medians[0] if np.isnan(view.latest(place)) else view.latest(place)
     course = {1: "rise", -1: "fall", 0: "stay about level"}[_direction(signal, start, medians[-1])]
     for turn, way, words in (
-        (medians.max(), 1, "rise and then fall"),
-        (medians.min(), -1, "dip and then rise"),
+        (float(medians.max()), 1, "rise and then fall"),
+        (float(medians.min()), -1, "dip and then rise"),
     ):
         if _direction(signal, start, turn) == way == _direction(signal, medians[-1], turn):
             course = words

@@ -53,8 +53,8 @@ class Axis:
         return cls(first - 0.5, last + 0.5, {i: month_and_day(origin + i * WEEK) for i in labelled})
 
     def share(self, values: ArrayLike) -> Floats:
-        values = np.sqrt(np.maximum(values, 0)) if self.is_rooted else values
-        return np.asarray(np.subtract(values, self.low) / (self.high - self.low))
+        scaled = np.sqrt(np.maximum(values, 0)) if self.is_rooted else np.asarray(values)
+        return np.asarray((scaled - self.low) / (self.high - self.low))
 
     @property
     def ticks(self) -> list[tuple[float, str]]:

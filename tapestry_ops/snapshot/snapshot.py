@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from tapestry_ops.snapshot.recent import Recent
 
 if TYPE_CHECKING:
     import pandas as pd
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +67,7 @@ class Snapshot(Recent):
             then if is_archived else Snapshot(self._evidence, self.disease, then.reference_date, self.instant)
         )
 
-    def replays(self, rounds: int, replay: Callable[["Snapshot"], T]) -> dict[int, T]:
+    def replays[T](self, rounds: int, replay: Callable[["Snapshot"], T]) -> dict[int, T]:
         """By weeks ago, what `replay` makes of each of the last rounds. One that fails is left out."""
         found = {}
         for ago in range(1, rounds + 1):

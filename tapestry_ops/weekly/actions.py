@@ -26,9 +26,9 @@ def write_workflow(workspace: Workspace) -> list[Path]:
     if not (root / WORKFLOW).exists():
         text = (files(__package__) / "workflow.yml").read_text(encoding="utf-8")
         schedule = "\n".join(f'    - cron: "{line}"  # {why}' for line, why in _schedule(workspace))
-        python = f"{sys.version_info.major}.{sys.version_info.minor}"
-        write_text(root / WORKFLOW, text.replace("@SCHEDULE@", schedule).replace("@PYTHON@", python))
+        write_text(root / WORKFLOW, text.replace("@SCHEDULE@", schedule))
         written.append(WORKFLOW)
+    write_text(root / _INSTALL / ".python-version", f"{sys.version_info.major}.{sys.version_info.minor}\n")
     write_text(root / _INSTALL / "requirements.txt", "".join(f"{line}\n" for line in pinned_requirements()))
     wheel = write_wheel(root / _INSTALL)
     for old in set(wheel.parent.glob("tapestry_ops-*.whl")) - {wheel}:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from tapestry_ops.core.errors import TapestryError
 from tapestry_ops.engine.files import Source, Written, write_forecast
@@ -29,8 +28,6 @@ from tapestry_ops.weekly.records import Stage, eastern
 from tapestry_ops.weekly.timetable import FALLBACK_LEAD
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,7 @@ class Ladder:
             return False
         return seconds > 0 and ends_in_time(seconds, self.now, self.deadline)
 
-    def _first_rung(self, snapshot: Snapshot, ignored: str | None, use: Callable[[Source], T]) -> T:
+    def _first_rung[T](self, snapshot: Snapshot, ignored: str | None, use: Callable[[Source], T]) -> T:
         for source in self._rungs(snapshot, [ignored, shortfall(snapshot, self._split)]):
             try:
                 return use(source)

@@ -43,7 +43,7 @@ jobs:
 
       - uses: actions/setup-python@v6
         with:
-          python-version: "@PYTHON@"
+          python-version-file: .github/tapestry-ops/.python-version
 
       - name: Install
         env:

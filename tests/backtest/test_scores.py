@@ -43,7 +43,7 @@ def test_wis_agrees_with_scoringrules(seed, size, rounded):
         quantiles, truth = quantiles.round(), truth.round()
     scores = task_scores(quantiles, truth)
     for scale, transform in (("native", np.asarray), ("log", np.log1p)):
-        expected = scoringrules.crps_quantile(transform(truth), transform(quantiles), LEVELS, backend="numpy")
+        expected = scoringrules.crps_quantile(transform(truth), transform(quantiles), LEVELS)
         np.testing.assert_allclose(scores[scale], expected, rtol=1e-9, atol=1e-12)
 
 

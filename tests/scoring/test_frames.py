@@ -32,7 +32,7 @@ def test_any_levels_in_any_order_agree_with_scoringrules(percents, target, seed)
     found = score(forecast.sample(frac=1, random_state=0), data).sort_values(["target_end_date", "location"])
     quantiles, truth = forecast.value.to_numpy().reshape(len(data), -1), data.observation.to_numpy()
     for scale, to in (("native", np.asarray), ("log", lambda x: np.log(offset + x))):
-        expected = scoringrules.crps_quantile(to(truth), to(quantiles), levels, backend="numpy")
+        expected = scoringrules.crps_quantile(to(truth), to(quantiles), levels)
         np.testing.assert_allclose(found[scale], expected, atol=1e-12)
     assert found.cover95.isna().all()
 

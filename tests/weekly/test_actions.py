@@ -62,6 +62,14 @@ def test_a_run_follows_each_slot_of_a_deadline_day_in_summer_and_winter_time(wri
         assert f"{slot:%F %R}" == f"{wednesday} 22:45"
 
 
+def test_an_upgrade_moves_the_workflow_to_the_python_that_made_it(written, cli):
+    (steps,) = (job["steps"] for job in yaml.safe_load((written / WORKFLOW).read_text())["jobs"].values())
+    (setup,) = (step["with"] for step in steps if "setup-python" in step.get("uses", ""))
+    (named := written / setup["python-version-file"]).write_text("3.11\n")
+    assert cli("init", "--github-actions")[0] == 0
+    assert named.read_text() == f"3.{sys.version_info.minor}\n"
+
+
 def test_the_wheel_is_the_whole_program_and_writing_again_keeps_edits(written, cli, tmp_path):
     (wheel,) = written.glob(".github/tapestry-ops/*.whl")
     first = wheel.read_bytes()

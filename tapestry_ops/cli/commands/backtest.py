@@ -5,6 +5,7 @@ import typer
 
 from tapestry_ops.cli.options import EnsembleName, HubChoice, SeedCount
 from tapestry_ops.core.choices import Protocol
+lazy from tapestry_ops.api.workspace import open_workspace
 
 
 def command(
@@ -28,8 +29,6 @@ def command(
     hub: HubChoice = None,
 ) -> None:
     """Replay past seasons and score them against the hub's ensemble. It resumes after a kill."""
-    from tapestry_ops.api.workspace import open_workspace
-
     done = open_workspace().backtest(
         ensemble,
         season or (),

@@ -5,6 +5,7 @@ import typer
 
 from tapestry_ops.cli.options import HubChoice, parse_page
 from tapestry_ops.cli.place_forecast import Folder, Location, ModelChoice, RoundChoice, open_forecast
+lazy from tapestry_ops.report.brief import write_brief
 
 
 def command(
@@ -16,6 +17,4 @@ def command(
     folder: Folder = None,
 ) -> None:
     """Write one printable page on one place's forecast, in plain words. Prints the file's path."""
-    from tapestry_ops.report.brief import write_brief
-
     print(write_brief(*open_forecast(location, day, model, hub, folder), out))

@@ -4,6 +4,9 @@ import typer
 
 from tapestry_ops.cli.options import HubChoice
 from tapestry_ops.core.choices import Protocol
+lazy from tapestry_ops.backtest.comparison import compare
+lazy from tapestry_ops.workspace.models import find_ensemble
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -13,12 +16,7 @@ def command(
     hub: HubChoice = None,
 ) -> None:
     """Compare two ensembles' backtests on identical tasks, with an interval for each difference."""
-    from tapestry_ops.workspace.models import find_ensemble
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
     ensembles = find_ensemble(workspace, first), find_ensemble(workspace, second)
-
-    from tapestry_ops.backtest.comparison import compare
 
     print(compare(workspace, *ensembles, protocol, hub))

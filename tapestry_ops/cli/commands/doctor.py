@@ -2,6 +2,9 @@ from typing import Annotated
 
 import typer
 
+lazy from tapestry_ops.weekly.doctor import Doctor
+lazy from tapestry_ops.workspace.workspace import Workspace
+
 
 def command(
     send_alert: Annotated[
@@ -9,11 +12,7 @@ def command(
     ] = False,
 ) -> None:
     """Check this node: disk, feeds, hubs, bundles, GPU, git access and alerts. Exits with 1 if any fails."""
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace, statuses = Workspace.open(), set()
-
-    from tapestry_ops.weekly.doctor import Doctor
 
     for name, (status, message) in Doctor(workspace, send_alert).examine():
         typer.echo(f"{status.upper():8}{name}: {message}")

@@ -1,5 +1,6 @@
 from tapestry_ops.cli.options import HubChoice
 from tapestry_ops.cli.place_forecast import Folder, Location, ModelChoice, RoundChoice, open_forecast
+lazy from tapestry_ops.report.explanation import explain
 
 
 def command(
@@ -10,6 +11,4 @@ def command(
     folder: Folder = None,
 ) -> None:
     """Say why one place's forecast is what it is, and what moved it since last week."""
-    from tapestry_ops.report.explanation import explain
-
     print(explain(*open_forecast(location, day, model, hub, folder)))

@@ -4,6 +4,10 @@ from typing import Annotated
 import typer
 
 from tapestry_ops.cli.options import Day, HubChoice, Page, SeedCount
+lazy from tapestry_ops.report.review_page import write_review_page
+lazy from tapestry_ops.weekly.by_hand import choose_round, forecast
+lazy from tapestry_ops.workspace.models import find_ensemble, hub_for, model_for
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -19,14 +23,9 @@ def command(
     page: Page = None,
 ) -> None:
     """Forecast one round, training the ensemble first if need be. Prints the file's path."""
-    from tapestry_ops.workspace.models import find_ensemble, hub_for, model_for
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble) if ensemble else None
     target = hub_for(workspace, chosen, hub, model)
-
-    from tapestry_ops.weekly.by_hand import choose_round, forecast
 
     round_ = choose_round(workspace, target, day)
     found = model_for(workspace, target, round_.reference_date, chosen, model)
@@ -34,6 +33,4 @@ def command(
     typer.echo(written.provenance.summary(), err=True)
     print(written.path)
     if page:
-        from tapestry_ops.report.review_page import write_review_page
-
         print(write_review_page(workspace, target, found, written, page))

@@ -4,6 +4,8 @@ from typing import Annotated
 import typer
 
 from tapestry_ops.core.errors import TapestryError
+lazy from tapestry_ops.data.imports import read_releases
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -16,9 +18,6 @@ def command(
     ],
 ) -> None:
     """Add releases from files to the archive. If one file cannot be read, nothing is added."""
-    from tapestry_ops.data.imports import read_releases
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
     places = workspace.geographies
     releases = [release for path in files for release in read_releases(path, places)]

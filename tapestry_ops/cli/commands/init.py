@@ -1,12 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tapestry_ops.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from tapestry_ops.workspace.workspace import Workspace
+lazy from tapestry_ops.hub.git import is_remote
+lazy from tapestry_ops.weekly.actions import write_workflow
+lazy from tapestry_ops.workspace.create import create_workspace
+lazy from tapestry_ops.workspace.metadata import metadata_file, placeholders
+lazy from tapestry_ops.workspace.settings_file import FILE_NAME
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -30,9 +33,6 @@ def command(
     ] = False,
 ) -> None:
     """Make the current folder a workspace."""
-    from tapestry_ops.workspace.settings_file import FILE_NAME
-    from tapestry_ops.workspace.workspace import Workspace
-
     if (
         github_actions
         and not hub
@@ -49,12 +49,7 @@ def command(
     print("Next: tapestry-ops fetch")
 
 
-def _create(team: str, hubs: list[str]) -> "Workspace":
-    from tapestry_ops.hub.git import is_remote
-    from tapestry_ops.workspace.create import create_workspace
-    from tapestry_ops.workspace.metadata import metadata_file, placeholders
-    from tapestry_ops.workspace.settings_file import FILE_NAME
-
+def _create(team: str, hubs: list[str]) -> Workspace:
     workspace = create_workspace(Path.cwd(), team, hubs)
     print(f"Wrote {FILE_NAME}")
     for each in workspace.hubs.values():
@@ -66,10 +61,7 @@ def _create(team: str, hubs: list[str]) -> "Workspace":
     return workspace
 
 
-def _add_workflow(workspace: "Workspace") -> None:
-    from tapestry_ops.hub.git import is_remote
-    from tapestry_ops.weekly.actions import write_workflow
-
+def _add_workflow(workspace: Workspace) -> None:
     print(f"Wrote {', '.join(map(str, write_workflow(workspace)))}")
     for hub in workspace.hubs.values():
         if not is_remote(hub.settings.source):

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from tapestry_ops.cli.options import date_option
+lazy from tapestry_ops.api.localities import local
+lazy from tapestry_ops.localities.forecast import PAGE, TABLE
 
 _WEEK = "Any day of the first week to forecast. Default: the week after the file's newest."
 
@@ -18,9 +20,6 @@ def command(
     out: Annotated[Path | None, typer.Option(help="Default: NAME-forecast, here.", file_okay=False)] = None,
 ) -> None:
     """Forecast your own weekly counts, rates or percentages, for any places. Prints the two files' paths."""
-    from tapestry_ops.api.localities import local
-    from tapestry_ops.localities.forecast import PAGE, TABLE
-
     out = out or Path(f"{file.stem}-forecast")
     for note in local(file, day, disease, out).notes:
         typer.echo(f"note: {note}", err=True)

@@ -4,6 +4,9 @@ import typer
 
 from tapestry_ops.cli.options import HubChoice
 from tapestry_ops.core.errors import UsageError
+lazy from tapestry_ops.backtest.promotion import Seat
+lazy from tapestry_ops.workspace.models import find_ensemble, hub_for
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -19,9 +22,6 @@ def command(
     hub: HubChoice = None,
 ) -> None:
     """Put an ensemble behind a model name from the next round on, if its backtest is no worse."""
-    from tapestry_ops.workspace.models import find_ensemble, hub_for
-    from tapestry_ops.workspace.workspace import Workspace
-
     if ensemble is None and not rollback:
         raise UsageError("Name the ensemble to promote, or give --rollback.")
     if override is not None and (rollback or not override.strip()):
@@ -31,8 +31,6 @@ def command(
     if (chosen is None or chosen.disease == "any") and hub is None and len(workspace.hubs) > 1:
         raise UsageError(f"Say which hub's model to change: --hub {' or '.join(workspace.hubs)}.")
     target = hub_for(workspace, chosen, hub)
-
-    from tapestry_ops.backtest.promotion import Seat
 
     seat = Seat.find(workspace, target, model)
     current = seat.model.ensemble.name

@@ -3,6 +3,10 @@ from typing import Annotated
 
 import typer
 
+lazy from tapestry_ops.core.weeks import EASTERN
+lazy from tapestry_ops.data.listing import list_releases
+lazy from tapestry_ops.workspace.workspace import Workspace
+
 
 def command(
     as_json: Annotated[
@@ -10,10 +14,6 @@ def command(
     ] = False,
 ) -> None:
     """List every release in the archive, oldest first: in use, retracted or quarantined."""
-    from tapestry_ops.core.weeks import EASTERN
-    from tapestry_ops.data.listing import list_releases
-    from tapestry_ops.workspace.workspace import Workspace
-
     listed = list_releases(Workspace.open().archive.catalogue())
     if as_json:
         print(json.dumps([release.model_dump(mode="json") for release in listed], indent=1))
@@ -26,5 +26,5 @@ def command(
             (each.id, published, each.series, each.source, str(each.last_week or ""), each.label, status)
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
     print("\n".join(lines) if listed else "The archive is empty. Run `tapestry-ops fetch`.")

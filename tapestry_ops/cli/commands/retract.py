@@ -2,6 +2,9 @@ from typing import Annotated
 
 import typer
 
+lazy from tapestry_ops.data.retractions import retract
+lazy from tapestry_ops.workspace.workspace import Workspace
+
 
 def command(
     releases: Annotated[
@@ -16,9 +19,6 @@ def command(
     ] = False,
 ) -> None:
     """Take a release out of use, without deleting it."""
-    from tapestry_ops.data.retractions import retract
-    from tapestry_ops.workspace.workspace import Workspace
-
     changes = retract(Workspace.open().archive, releases, reason, undo, everywhere)
     for release, _ in changes:
         what = f"{release.series} to {release.last_week}, from {release.source} ({release.label})"

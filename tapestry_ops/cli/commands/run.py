@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from tapestry_ops.cli.options import FitOption
+lazy from tapestry_ops.weekly.run import run
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -12,11 +14,7 @@ def command(
     fit: FitOption = "now",
 ) -> None:
     """Make one attempt at every open round: fetch, then wait or forecast, and report. Safe to repeat."""
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
-
-    from tapestry_ops.weekly.run import run
 
     report = run(workspace, dry_run, fit)
     print(report)

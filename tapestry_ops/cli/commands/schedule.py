@@ -1,8 +1,12 @@
 from typing import Annotated
 
 import typer
+lazy from apscheduler.schedulers.blocking import BlockingScheduler
 
 from tapestry_ops.cli.options import FitOption
+lazy from tapestry_ops.core.weeks import EASTERN
+lazy from tapestry_ops.weekly.schedule import Scheduler
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -12,12 +16,6 @@ def command(
     fit: FitOption = "now",
 ) -> None:
     """Call `run` twice a day, and every 15 minutes on a deadline day, until stopped."""
-    from apscheduler.schedulers.blocking import BlockingScheduler
-
-    from tapestry_ops.core.weeks import EASTERN
-    from tapestry_ops.weekly.schedule import Scheduler
-    from tapestry_ops.workspace.workspace import Workspace
-
     scheduler = Scheduler(Workspace.open(), fit)
     if once:
         scheduler.tick()

@@ -1,15 +1,19 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tapestry_ops.cli.options import Page
 from tapestry_ops.core.choices import Breakdown
 from tapestry_ops.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from tapestry_ops.scoring.hub_folder import HubFolder
-    from tapestry_ops.workspace.workspace import Workspace
+lazy from tapestry_ops.core.spreadsheets import write_csv
+lazy from tapestry_ops.core.weeks import parse_season
+lazy from tapestry_ops.hub.config import hub_holding
+lazy from tapestry_ops.report.score_page import write_score_page
+lazy from tapestry_ops.scoring.hub_folder import HubFolder, hub_of_files
+lazy from tapestry_ops.scoring.season import score_hub
+lazy from tapestry_ops.scoring.text import describe
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -34,12 +38,6 @@ def command(
     ] = True,
 ) -> None:
     """Score and rank the hub's models, ours among them, or any forecast files."""
-    from tapestry_ops.core.spreadsheets import write_csv
-    from tapestry_ops.core.weeks import parse_season
-    from tapestry_ops.report.score_page import write_score_page
-    from tapestry_ops.scoring.season import score_hub
-    from tapestry_ops.scoring.text import describe
-
     if csv and csv.is_file() and not b"model,target,season,".startswith(csv.read_bytes()[:20]):
         raise UsageError(f"--csv would overwrite {csv}, which is not a table of scores. Give another name.")
     seasons = None if "all" in (season or ()) else [parse_season(name) for name in season or ()]
@@ -53,12 +51,8 @@ def command(
         typer.echo(f"Open {write_score_page(workspace, scored, page)}.", err=True)
 
 
-def _find_hub(name: str | None, paths: list[Path]) -> "tuple[Workspace | None, HubFolder]":
+def _find_hub(name: str | None, paths: list[Path]) -> tuple[Workspace | None, HubFolder]:
     """The one named; or else the clone that holds the files or the current folder; or the workspace's."""
-    from tapestry_ops.hub.config import hub_holding
-    from tapestry_ops.scoring.hub_folder import HubFolder, hub_of_files
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.around()
     if not (workspace and name in workspace.hubs):
         places = [Path(name).expanduser()] if name else paths if workspace else [*paths, Path.cwd()]

@@ -3,6 +3,10 @@ from typing import Annotated
 
 import typer
 
+lazy from tapestry_ops.weekly.status import status
+lazy from tapestry_ops.weekly.status_text import lines
+lazy from tapestry_ops.workspace.workspace import Workspace
+
 
 def command(
     as_json: Annotated[
@@ -10,9 +14,5 @@ def command(
     ] = False,
 ) -> None:
     """Show each open round's state, the data's age and the next run."""
-    from tapestry_ops.weekly.status import status
-    from tapestry_ops.weekly.status_text import lines
-    from tapestry_ops.workspace.workspace import Workspace
-
     found = status(Workspace.open(), datetime.now(UTC))
     print(found.model_dump_json(indent=2) if as_json else "\n".join(lines(found)))

@@ -4,6 +4,8 @@ import typer
 
 from tapestry_ops.cli.options import Day, HubChoice
 from tapestry_ops.core.errors import TapestryError
+lazy from tapestry_ops.weekly.submit import submit, submit_metadata
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -15,12 +17,8 @@ def command(
     ] = False,
 ) -> None:
     """Push the open rounds' forecasts to your fork, and open or update their pull requests."""
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
     hubs = [workspace.hub(hub)] if hub else list(workspace.hubs.values())
-
-    from tapestry_ops.weekly.submit import submit, submit_metadata
 
     if metadata:
         lines, problems = submit_metadata(workspace, hubs, model)

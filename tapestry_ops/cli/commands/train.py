@@ -5,6 +5,9 @@ import typer
 
 from tapestry_ops.cli.options import Day, EnsembleName, HubChoice, SeedCount
 from tapestry_ops.core.weeks import EASTERN, saturday_of
+lazy from tapestry_ops.engine.forecaster import Forecaster
+lazy from tapestry_ops.workspace.models import find_ensemble, hub_for
+lazy from tapestry_ops.workspace.workspace import Workspace
 
 
 def command(
@@ -18,14 +21,9 @@ def command(
     ] = False,
 ) -> None:
     """Fit the bundle that serves a date (default: today), resuming after a kill. Prints its path."""
-    from tapestry_ops.workspace.models import find_ensemble, hub_for
-    from tapestry_ops.workspace.workspace import Workspace
-
     workspace = Workspace.open()
     chosen = find_ensemble(workspace, ensemble)
     target, first_seeds = hub_for(workspace, chosen, hub), chosen.first_seeds(seeds)
-
-    from tapestry_ops.engine.forecaster import Forecaster
 
     forecaster = Forecaster(workspace, target, chosen, first_seeds)
     bundle = forecaster.bundle(day := saturday_of(day or datetime.now(EASTERN).date()), refit)

@@ -4,12 +4,11 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from tapestry_ops.hub.validation import Check
+lazy from tapestry_ops.hub.validation import Check, validate
 
 
 def command(
@@ -24,8 +23,6 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print every check as JSON.")] = False,
 ) -> None:
     """Check files as a hubverse hub would. Exits with 1 if any check fails."""
-    from tapestry_ops.hub.validation import validate
-
     results = [validate(file, hub, ignore_window=ignore_window, strict=strict) for file in files]
     checks = [check for result in results for check in result]
     if as_json:
@@ -36,7 +33,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _report(checks: list["Check"]) -> str:
+def _report(checks: list[Check]) -> str:
     lines = [f"{checks[0].file}: {'INVALID' if any(check.status == 'fail' for check in checks) else 'valid'}"]
     for title, official in (("The hub's checks", True), ("Stricter checks", False)):
         section = [check for check in checks if check.is_official == official]

@@ -4,14 +4,13 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from tapestry_ops.data.feeds.web import Client, FeedError
 
 _PAGE_ROWS = 50_000
 _MOST_ROWS = 500_000
 _ATTEMPTS = 3
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class DataSet:
         description = json.loads(self.client.get(f"{self.address}/api/views/{self.id}.json"))
         return datetime.fromtimestamp(description["rowsUpdatedAt"], UTC)
 
-    def whole(self, read: Callable[[], T], updated: datetime) -> tuple[T, datetime]:
+    def whole[T](self, read: Callable[[], T], updated: datetime) -> tuple[T, datetime]:
         """`read()` and its version, read again if the rows changed meanwhile: two versions never mix."""
         for _ in range(_ATTEMPTS):
             content, before, updated = read(), updated, self.updated()

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
 import requests
@@ -18,7 +17,6 @@ from tapestry_ops.core.errors import TapestryError
 _TOKEN_HEADER = "X-App-Token"
 _PASSING = (429, 500, 502, 503, 504)
 _LARGEST_REPLY = 100_000_000
-T = TypeVar("T")
 
 # Each retry would otherwise print a warning; a feed's outcome is reported once.
 logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
@@ -89,7 +87,7 @@ class Client:
         return bytes(body)
 
 
-class Download(Generic[T]):
+class Download[T]:
     """Work in the background that is given up after `limit_seconds`, whatever it is waiting for.
 
     A socket's time-out restarts with every byte and does not cover name look-ups, so only a thread that

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -14,7 +14,6 @@ from tapestry_ops.hub.validation.results import Outcome, Outcomes, quoted, skipp
 _STRING = r"""(?:'[^']*'|"[^"]*")"""
 _PAIR = rf"""['"]?(\w+)['"]?\s*=\s*({_STRING}|c\((?:\s*{_STRING}\s*,?)+\s*\))"""
 _KEYS = rf"list\((?:\s*{_PAIR}\s*,?)+\s*\)"
-_Subject = TypeVar("_Subject")
 
 
 class CannotRunError(Exception):
@@ -110,10 +109,10 @@ def _amended(base: Any, changes: Any) -> Any:
     return changes
 
 
-def run_declared(
+def run_declared[Subject](
     declarations: list[Declaration],
-    known: Mapping[str, Callable[[_Subject, Declaration], Outcome]],
-    subject: _Subject,
+    known: Mapping[str, Callable[[Subject, Declaration], Outcome]],
+    subject: Subject,
 ) -> Outcomes:
     """Run the checks that are `known` by their function or their name, and name the rest as not run."""
     outcomes = {}

@@ -92,7 +92,7 @@ def _populations(forecast: ForecastFile, check: Declaration, rows: Bools) -> Flo
     populations = _column(forecast.table, key).map(lambda code: sizes.get(code.lstrip("0"), np.nan), float)
     unknown = np.flatnonzero(rows & np.isnan(populations))
     if unknown.size:
-        place = forecast.table.describe(unknown[0], [key])
+        place = forecast.table.describe(int(unknown[0]), [key])
         raise CannotRunError(f"the hub's {source} has no population for {place}")
     return populations
 

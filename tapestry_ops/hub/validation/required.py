@@ -104,7 +104,7 @@ def _task_ids(forecast: ForecastFile, block: Block) -> Iterator[_Demand]:
 
 def _positions(forecast: ForecastFile, name: str, required: tuple[str, ...], rows: Ints) -> Ints:
     index = {value: position for position, value in enumerate(required)}
-    return forecast.table[name].map(lambda text: index.get(text, -1), int)[rows]
+    return np.asarray(forecast.table[name].map(lambda text: index.get(text, -1), int)[rows])
 
 
 def _unmet(forecast: ForecastFile, demand: _Demand) -> list[str]:

@@ -151,7 +151,7 @@ def _n(tasks: list[_Draws]) -> Outcome:
             limits = f"exactly {low}" if low == high else f"{low} to {high}"
             problems.append(f"Each unit needs {limits} samples: that of {first_few(found, len(outside))}")
         seen = counts_by_limits.setdefault((low, high), {})
-        for unit in np.setdiff1d(first_rows(counts), outside):
+        for unit in np.setdiff1d(first_rows(counts), outside).tolist():
             seen.setdefault(counts[unit], f"{counts[unit]} at {table.describe(rows[unit], draws.compound)}")
     problems += [
         f"The number of samples varies between units: {first_few(seen.values(), len(seen))}"

@@ -26,7 +26,7 @@ def waves(first_days: Ints, near: Bools, rng: Generator) -> Floats:
         return rng.uniform(low, high, (runs, count, 1)).astype(np.float32)
 
     def by_region() -> Floats:
-        return rng.standard_normal((*strains, places), np.float32) @ regional
+        return np.asarray(rng.standard_normal((*strains, places), np.float32) @ regional)
 
     excess = log_uniform(0.04, 0.35, (*strains, 1), rng) * np.exp(0.15 * by_region())
     starts = between(-_WARM_UP, WEEKS - 10, strains[1]) + between(0.3, 3) * by_region()

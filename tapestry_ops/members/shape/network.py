@@ -42,7 +42,9 @@ def starting_weights(features: int, width: int, rng: np.random.Generator) -> dic
         "second": (width, width, 1 / width**0.5),
         "out": (width, len(HORIZONS) * len(KNOTS), 0.01),
     }
-    weights = {name: rng.normal(0, sd, (rows, columns)) for name, (rows, columns, sd) in layers.items()}
+    weights: dict[str, Floats] = {
+        name: rng.normal(0, sd, (rows, columns)) for name, (rows, columns, sd) in layers.items()
+    }
     weights |= {f"{name}_bias": np.zeros(columns) for name, (_, columns, _) in layers.items()}
     return {name: array.astype(np.float32) for name, array in weights.items()}
 

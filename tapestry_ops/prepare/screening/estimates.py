@@ -103,7 +103,7 @@ def _complete(curve: Floats) -> Floats:
 
 def absurd_leap(signal: Series, newest: Floats, medians: Floats) -> str | None:
     """If some places' summed first medians are a far cry from their newest values, a phrase that says so."""
-    median, last = (each.sum(where=~np.isnan(newest + medians)) for each in (medians, newest))
+    median, last = (np.asarray(each.sum(where=~np.isnan(newest + medians))) for each in (medians, newest))
     if abs(to_level(np.abs(median) / signal.unit) - to_level(last / signal.unit)) > np.log(_ABSURD_FACTOR):
         return f"median for {signal.name} is {median:g}, against {last:g} last week"
     return None

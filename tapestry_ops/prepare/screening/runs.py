@@ -42,7 +42,7 @@ class _Run(NamedTuple):
             return bool(is_fall and self.size > _GROSS and self._has_left_the_usual)
         if is_fall and self.is_open and not self.is_shared:
             return bool(self.size > (_GROSS if self.is_toward_usual or self.is_alone else _WRONG))
-        return self.size > _GROSS and not self.is_toward_usual
+        return bool(self.size > _GROSS and not self.is_toward_usual)
 
     def is_doubted(self, is_count: bool) -> bool:
         """Late reports make a count low in its first week, so there a lesser jump will do."""

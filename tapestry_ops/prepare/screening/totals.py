@@ -17,6 +17,7 @@ def follow_parts(
     A count is the sum of its parts, and a share their mean by `weights[part]`. A total that was made from
     the faulty reports moves with them. One that already fits the repaired values stays.
     """
+    covered: float | Floats
     if weights is None:
         before, after = np.nansum(reported, 1), np.nansum(used, 1)
         # A part with no report may be in the total all the same, so add only what the total lacks.

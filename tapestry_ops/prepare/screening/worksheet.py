@@ -60,7 +60,7 @@ class Worksheet:
 
     def weights(self) -> Floats:
         """`[place]`: each one's part in the total's shares, by its counts or else by its population."""
-        sizes = self.populations
+        sizes: Floats = self.populations
         if self.is_count.any():
             sizes = observed_mean(self.used[..., self.is_count.argmax()], 0)
         return np.asarray(np.nan_to_num(sizes / np.fmax(sizes[~self.is_part].sum(), 1)))
