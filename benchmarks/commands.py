@@ -26,29 +26,34 @@ WEDNESDAY = (
 
 
 class Timer:
-    """Runs one checkout's commands, and shows each one's CPU time over that of an `earlier` timer's."""
+    """Runs each command with this checkout, and shows its CPU time over that of another checkout.
 
-    def __init__(self, source, earlier=None):
-        self.source, self.earlier = source, earlier.seconds if earlier else {}
-        self.seconds, self.section = {}, ""
+    The two take turns, since a machine's speed can drift twofold within minutes. Each has its own folder.
+    """
 
-    def begin(self, section):
-        self.section = section
-        print(section)
+    def __init__(self, root, against):
+        self.ours, self.sources = root / "ours", {root / "theirs": against} if against else {}
+        self.sources[self.ours] = CHECKOUT
+        for folder in self.sources:
+            (folder / "real").mkdir(parents=True)
 
-    def __call__(self, folder, *arguments, label=None, allowed=(0,), on=TODAY, times=1):
+    def __call__(self, where, *arguments, label=None, allowed=(0,), on=TODAY, times=1, alone=False):
         """A command that changes nothing may be run several `times`, of which the quickest counts."""
-        call, label = [sys.executable, "-P", *on, *map(str, arguments)], label or arguments[0]
-        cpu, wall, megabytes = min(self._once(call, folder, allowed) for _ in range(times))
-        self.seconds[self.section, label] = cpu
-        before = self.earlier.get((self.section, label))
-        ratio = f"{cpu / before:7.2f} of the other's" if before else ""
-        print(f"  {label:32}{wall:7.2f} s wall{cpu:7.2f} s CPU{megabytes:7.0f} MB{ratio}", flush=True)
+        call = [sys.executable, "-P", *on, *map(str, arguments)]
+        roots = [self.ours] if alone else self.sources
+        turns = [[self._once(call, root, where, allowed) for root in roots] for _ in range(times)]
+        *theirs, (cpu, wall, megabytes) = map(min, zip(*turns, strict=True))
+        ratio = f"{cpu / theirs[0][0]:7.2f} of the other's" if theirs else ""
+        figures = f"{wall:7.2f} s wall{cpu:7.2f} s CPU{megabytes:7.0f} MB{ratio}"
+        print(f"  {label or arguments[0]:32}{figures}", flush=True)
 
-    def _once(self, call, folder, allowed):
-        started, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(self.source)}
-        with (folder / "log.txt").open("w+") as log:
-            process = subprocess.Popen(call, cwd=folder, stdout=log, stderr=log, env=environment)
+    def _once(self, call, root, where, allowed):
+        environment = os.environ | {"PYTHONPATH": str(self.sources[root])}
+        if where == "demo":
+            environment["TAPESTRY_HUBS__FLUSIGHT__FORK"] = str(root / "fork")
+        with (root / "log.txt").open("w+") as log:
+            started = time.perf_counter()
+            process = subprocess.Popen(call, cwd=root / where, stdout=log, stderr=log, env=environment)
             _, status, usage = os.wait4(process.pid, 0)
             if os.waitstatus_to_exitcode(status) not in allowed:
                 log.seek(0)
@@ -56,36 +61,38 @@ class Timer:
         return usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def week(run, folder, hub):
-    run(folder, "fetch", label="fetch, nothing new", times=3)
-    run(folder, "train", *SMALL, *ROUND, label="train, 2 small members")
-    run(folder, "forecast", "--ensemble", *SMALL, *ROUND, "--out", "out")
-    file = next((folder / "out").glob("model-output/*/*.csv"))
-    run(folder, "validate", file, "--hub", hub, "--ignore-window", allowed=(0, 1), times=3)
+def week(run, where, hub):
+    run(where, "fetch", label="fetch, nothing new", times=3)
+    run(where, "train", *SMALL, *ROUND, label="train, 2 small members")
+    run(where, "forecast", "--ensemble", *SMALL, *ROUND, "--out", "out")
+    file = next((run.ours / where / "out").glob("model-output/*/*.csv")).relative_to(run.ours / where)
+    run(where, "validate", file, "--hub", hub, "--ignore-window", allowed=(0, 1), times=3)
     for label in ("backtest, one season", "backtest, again"):
-        run(folder, "backtest", *SMALL, "--season", "2025-26", label=label)
+        run(where, "backtest", *SMALL, "--season", "2025-26", label=label)
     for command in ("status", "doctor", "run", "--help"):
-        run(folder, command, allowed=(0, 1), times=3)
+        run(where, command, allowed=(0, 1), times=3)
 
 
-def live_round(run, folder):
+def live_round(run):
     """In the demo's workspace, with its round open and a fork on disk."""
-    run(folder, "train", "demo", *ROUND, label="train, the other 4 members")
-    run(folder, "run", "--fit", "never", label="run, new data", on=WEDNESDAY)
-    run(folder, "run", "--fit", "never", label="run, nothing new", on=WEDNESDAY, times=3)
-    run(folder, "schedule", "--once", "--fit", "never", label="schedule --once")
-    metadata = next(folder.glob("submissions/*/model-metadata/*"))
-    metadata.write_text(metadata.read_text().replace("TODO", "filled"))
-    run(folder, "submit", on=WEDNESDAY)
+    run("demo", "train", "demo", *ROUND, label="train, the other 4 members")
+    run("demo", "run", "--fit", "never", label="run, new data", on=WEDNESDAY)
+    run("demo", "run", "--fit", "never", label="run, nothing new", on=WEDNESDAY, times=3)
+    run("demo", "schedule", "--once", "--fit", "never", label="schedule --once")
+    for root in run.sources:
+        metadata = next(root.glob("demo/submissions/*/model-metadata/*"))
+        metadata.write_text(metadata.read_text().replace("TODO", "filled"))
+    run("demo", "submit", on=WEDNESDAY)
 
 
-def switch(run, folder):
-    (folder / "ensembles").mkdir()
-    (folder / "ensembles/wider.toml").write_text('extends = "demo"\ntail_stretch = 0.1\n')
-    run(folder, "backtest", "demo", label="backtest, 5 seeds, all seasons")
-    run(folder, "backtest", "wider", label="backtest, a new mixture")
-    run(folder, "compare", "wider", "demo", times=3)
-    run(folder, "promote", "wider", "--dry-run", allowed=(0, 1), on=WEDNESDAY)
+def switch(run):
+    for root in run.sources:
+        (root / "demo/ensembles").mkdir()
+        (root / "demo/ensembles/wider.toml").write_text('extends = "demo"\ntail_stretch = 0.1\n')
+    run("demo", "backtest", "demo", label="backtest, 5 seeds, all seasons")
+    run("demo", "backtest", "wider", label="backtest, a new mixture")
+    run("demo", "compare", "wider", "demo", times=3)
+    run("demo", "promote", "wider", "--dry-run", allowed=(0, 1), on=WEDNESDAY)
 
 
 def daily_releases(path, count):
@@ -101,65 +108,53 @@ def daily_releases(path, count):
     pd.concat(tables).to_parquet(path)
 
 
+def simulated_hub(run, many):
+    print("The demo's simulated hub (150 releases)")
+    run(".", "demo", "--out", "demo")
+    for root in run.sources:
+        subprocess.run(["git", "clone", "-q", "--bare", "demo/simulated/hub", "fork"], cwd=root, check=True)
+    week(run, "demo", "simulated/hub")
+    live_round(run)
+    switch(run)
+
+    print("The same with 1,500 more releases")
+    # In a process of its own, since children inherit this one's peak memory.
+    code = f"from {__name__} import *; daily_releases(sys.argv[1], 1500)"
+    subprocess.run([sys.executable, "-c", code, many], check=True)
+    run("demo", "import", many)
+    week(run, "demo", "simulated/hub")
+    live_round(run)
+
+
+def real_hub(run, data, hub, system2):
+    print("The real FluSight hub")
+    os.environ["TAPESTRY_FLUVIEW"] = str(data / "fluview")
+    subprocess.run(["git", "clone", "-q", data / "hubs/flusight.bundle", hub], check=True)
+    run("real", "init", "--team", "Bench", "--hub", hub)
+    run("real", "fetch")
+    run("real", "forecast", *ROUND, label="first forecast, System4", alone=True)
+    run("real", "forecast", "--date", "2026-03-04", label="a later one", alone=True)
+    week(run, "real", hub)
+    run("real", "train", "system3", *ROUND, label="train System3")
+    run("real", "forecast", "--ensemble", "system3", *ROUND, label="forecast, System3")
+    for ensemble in ("system3", "system4"):
+        subprocess.run(
+            [sys.executable, "-m", "benchmarks.python_api", run.ours / "real", ensemble], check=True
+        )
+    if system2:
+        run("real", "train", "system2", *ROUND, label="train System2, 80 members")
+        run("real", "forecast", "--ensemble", "system2", *ROUND, label="forecast, System2")
+    run("real", "import", *(data / "releases").glob("*.parquet"))
+
+
 def main(data, system2, against):
-    earlier = None
-    if against:
-        print(f"== {against}")
-        every_command(earlier := Timer(against), data, system2)
-        print("== This checkout")
-    every_command(Timer(CHECKOUT, earlier), data, system2)
-
-
-def every_command(run, data, system2):
     os.environ["TAPESTRY_OFFLINE"] = "1"
     for name in ("TAPESTRY_FLUVIEW", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
     for role in ("AUTHOR", "COMMITTER"):
         os.environ |= {f"GIT_{role}_NAME": "benchmarks", f"GIT_{role}_EMAIL": "benchmarks@example.org"}
     with TemporaryDirectory() as temporary:
-        root = Path(temporary)
-        run.begin("The demo's simulated hub (150 releases)")
-        run(root, "demo", "--out", "demo")
-        week(run, root / "demo", "simulated/hub")
-        subprocess.run(
-            ["git", "clone", "-q", "--bare", root / "demo/simulated/hub", root / "fork"], check=True
-        )
-        os.environ["TAPESTRY_HUBS__FLUSIGHT__FORK"] = str(root / "fork")
-        live_round(run, root / "demo")
-        switch(run, root / "demo")
-
-        run.begin("The same with 1,500 more releases")
-        subprocess.run(
-            [
-                sys.executable,
-                "-c",
-                f"from {__name__} import *; daily_releases(sys.argv[1], 1500)",
-                root / "many.parquet",
-            ],
-            check=True,
-        )  # In a process of its own, since children inherit this one's peak memory.
-        run(root / "demo", "import", root / "many.parquet")
-        week(run, root / "demo", "simulated/hub")
-        live_round(run, root / "demo")
-        del os.environ["TAPESTRY_HUBS__FLUSIGHT__FORK"]
-        if not data:
-            return
-
-        run.begin("The real FluSight hub")
-        os.environ["TAPESTRY_FLUVIEW"] = str(data / "fluview")
-        subprocess.run(["git", "clone", "-q", data / "hubs/flusight.bundle", root / "hub"], check=True)
-        (real := root / "real").mkdir()
-        run(real, "init", "--team", "Bench", "--hub", root / "hub")
-        run(real, "fetch")
-        if run.source == CHECKOUT:
-            run(real, "forecast", *ROUND, label="first forecast, System4")
-            run(real, "forecast", "--date", "2026-03-04", label="a later one")
-        week(run, real, root / "hub")
-        run(real, "train", "system3", *ROUND, label="train System3")
-        run(real, "forecast", "--ensemble", "system3", *ROUND, label="forecast, System3")
-        for ensemble in ("system3", "system4") if run.source == CHECKOUT else ():
-            subprocess.run([sys.executable, "-m", "benchmarks.python_api", real, ensemble], check=True)
-        if system2:
-            run(real, "train", "system2", *ROUND, label="train System2, 80 members")
-            run(real, "forecast", "--ensemble", "system2", *ROUND, label="forecast, System2")
-        run(real, "import", *(data / "releases").glob("*.parquet"))
+        run = Timer(root := Path(temporary), against)
+        simulated_hub(run, root / "many.parquet")
+        if data:
+            real_hub(run, data, root / "hub", system2)
