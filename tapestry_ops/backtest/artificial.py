@@ -61,7 +61,7 @@ def error_source(forecaster: Forecaster, dates: tuple[date, ...]) -> ErrorSource
 def with_reports(reports: Episodes, forecaster: Forecaster, snapshot: Snapshot) -> Snapshot:
     """The snapshot with final values, and its episode of `reports` as the newest weeks."""
     panel, origin = snapshot.reported, snapshot.last_week
-    final = forecaster.evidence.history(panel.series).as_of(None, panel.first_week, origin, panel.locations)
+    final = forecaster.evidence.as_of(panel.series, None, panel.first_week, origin, panel.locations)
     if origin in reports.origins:
         columns = [panel.locations.index(code) for code in STATES_AND_US]
         episode = reports.values[reports.origins.index(origin)]

@@ -74,7 +74,7 @@ def _mixer(ensemble: Ensemble, names: Sequence[str], seed: slice = slice(None)) 
 
 def nowcast_errors(replay: Replay, replayed: Replayed) -> list[NowcastError]:
     """Only true reports count: stand-ins and final-value fills have no error to correct."""
-    history = replay.forecaster.evidence.history([signal.name for signal in replay.tasks.signals])
+    evidence, names = replay.forecaster.evidence, [signal.name for signal in replay.tasks.signals]
     places = replay.tasks.grid.geography.parts
     errors: dict[int, list[Floats]] = defaultdict(list)
     for day, (source, forecast) in replayed.rounds.items():
@@ -82,7 +82,7 @@ def nowcast_errors(replay: Replay, replayed: Replayed) -> list[NowcastError]:
             continue
         span = day - NOWCAST_WEEKS * WEEK, day - WEEK, places
         reported, final = (
-            history.as_of(instant, *span).values for instant in (source.snapshot.instant, None)
+            evidence.as_of(names, instant, *span).values for instant in (source.snapshot.instant, None)
         )
         nowcast = np.moveaxis(made[[forecast.locations.index(code) for code in places]], -1, 0)
         # A recipe with a short lookback has fewer weeks to show.

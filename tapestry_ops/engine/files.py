@@ -91,10 +91,7 @@ def write_forecast(source: Source, model: Model, out: Path, purpose: Purpose) ->
     workings = Workings.of(snapshot, forecast, provenance.file_sha256).keeping(earlier, closed)
     write_text(beside(path, "workings"), workings.model_dump_json())
     write_text(beside(path, "provenance"), provenance.model_dump_json(indent=1))
-    for line in (
-        *provenance.flags,
-        *notes,
-    ):
+    for line in (*provenance.flags, *notes):
         log.info("%s", line)
     if source.fallback:
         log.info("Fallback: %s", source.fallback)

@@ -6,8 +6,11 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from tapestry_ops.core.choices import Protocol
 from tapestry_ops.core.geography import Geography
+from tapestry_ops.core.panel import Panel
 from tapestry_ops.core.series import Series
 from tapestry_ops.core.signals import Disease
 from tapestry_ops.core.weeks import EASTERN, WEEK, deadline_on, season_of, season_start, usual_deadline
@@ -61,7 +64,7 @@ class Evidence:
     asked: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By signal, the places that it is asked of, if not all."""
     snapshots: dict[object, Any] = field(default_factory=dict, init=False)
-    _histories: dict[tuple[str, ...], History] = field(default_factory=dict, init=False)
+    _histories: dict[str, History] = field(default_factory=dict, init=False)
 
     @cached_property
     def releases(self) -> list[ReleaseInfo]:
@@ -78,10 +81,17 @@ class Evidence:
         ends = self._catalogue.retracted().items()
         return {release: end.since for release, end in ends if end.since and end.since <= instant}
 
-    def history(self, series: Sequence[str]) -> History:
-        if (names := tuple(series)) not in self._histories:
-            self._histories[names] = self.archive.history(names)
-        return self._histories[names]
+    def history(self, series: str) -> History:
+        if series not in self._histories:
+            self._histories[series] = self.archive.history([series])
+        return self._histories[series]
+
+    def as_of(
+        self, series: Sequence[str], instant: datetime | None, first: date, last: date, places: Sequence[str]
+    ) -> Panel:
+        """What the releases said by an instant, or in the end."""
+        columns = [self.history(name).as_of(instant, first, last, places)[name] for name in series]
+        return Panel(first, tuple(places), tuple(series), np.stack(columns, -1))
 
     def deadline(self, reference_date: date) -> datetime:
         """A week in which the hub has no round gets the hour and weekday of its first."""

@@ -27,7 +27,7 @@ class Recent(View):
     @cached_property
     def coverage(self) -> Panel:
         """The share of hospitals behind each count of `reported`."""
-        history = self._evidence.history(self.reported.series[:1])
+        history = self._evidence.history(self.reported.series[0])
         return history.coverage_as_of(self.instant, self.reported.first_week, self.last_week, self.locations)
 
     @cached_property

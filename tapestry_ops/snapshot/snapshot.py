@@ -112,7 +112,7 @@ class Snapshot(Recent):
 
         evidence, columns = self._evidence, ["target", "target_end_date", "location"]
         held = dict.fromkeys(r.series for r in evidence.releases if r.series not in (ILI, POSITIVITY))
-        frames = [evidence.history([name]).to_frame(self.instant) for name in held]
+        frames = [evidence.history(name).to_frame(self.instant) for name in held]
         table = pd.concat(frames, ignore_index=True)
         if self.instant > self.deadline(self.reference_date):  # Today's data, cut back to an earlier round.
             table = table[table.target_end_date <= pd.Timestamp(self.last_week)].reset_index(drop=True)

@@ -93,11 +93,7 @@ class View:
 
     def released(self, instant: datetime, series: Sequence[str], first: date, last: date) -> Panel:
         """What the releases said by an earlier instant, with no stand-ins."""
-        columns = [
-            self._evidence.history([name]).as_of(min(instant, self.instant), first, last, self.locations)
-            for name in series
-        ]
-        return Panel(first, self.locations, tuple(series), np.concatenate([c.values for c in columns], -1))
+        return self._evidence.as_of(series, min(instant, self.instant), first, last, self.locations)
 
     def releases(self, series: Sequence[str]) -> tuple[ReleaseInfo, ...]:
         """The newest release of each source of these series. A fit's include stand-ins and backfills."""
@@ -122,7 +118,7 @@ class View:
         return self._evidence.repository.contents([version.blob])[0]
 
     def _known(self, name: str, first: date, last: date, locations: Sequence[str]) -> Floats:
-        history, series = self._evidence.history([name]), self._evidence.archive.series.get(name)
+        history, series = self._evidence.history(name), self._evidence.archive.series.get(name)
         total = self._evidence.geography.total
         places = [total] * len(locations) if series and series.national and total else locations
 
@@ -147,6 +143,6 @@ class View:
         """ED was public, a week late, long before any release of it was archived."""
         if name not in SIGNALS or SIGNALS[name].is_count:
             return None
-        first = self._evidence.history([name]).first_complete(name)
+        first = self._evidence.history(name).first_complete(name)
         since = self.instant if self.cutoff else self.deadline(self.reference_date)
         return first if first and first.published > since else None

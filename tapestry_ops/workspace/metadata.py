@@ -54,7 +54,7 @@ def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
 
     Returns the new files. It needs the hub's schema, and so its files.
     """
-    schema, team, written = _schema(hub), workspace.settings.team, []
+    schema, written = _schema(hub), []
     for model in hub.settings.models if schema else ():
         if path := own_file(workspace, hub, model):
             with suppress(UnicodeDecodeError):
@@ -65,9 +65,9 @@ def write_templates(workspace: Workspace, hub: Hub) -> list[Path]:
                         write_text(path, text.replace(old[0], new))
         elif not registered_file(workspace, hub, model):
             method = _method(workspace, hub, model, schema)
-            fields = _fill(schema, _known_fields(team, hub, model))
+            fields = _fill(schema, _known_fields(workspace, hub, model))
             rest = {key: value for key, value in fields.items() if key not in yaml.safe_load(method)}
-            written.append(workspace.submissions(hub) / METADATA_DIR / f"{team}-{model}.yml")
+            written.append(workspace.submissions(hub) / METADATA_DIR / f"{workspace.model_id(model)}.yml")
             write_text(written[-1], f"{_HEADER}{yaml.safe_dump(rest, sort_keys=False)}\n{_marked(method)}")
     return written
 
@@ -136,12 +136,12 @@ def _unfilled(value: object, field: str) -> Iterator[str]:
         yield field
 
 
-def _known_fields(team: str, hub: Hub, model: str) -> dict[str, Any]:
+def _known_fields(workspace: Workspace, hub: Hub, model: str) -> dict[str, Any]:
     sent = [name for name, settings in hub.settings.models.items() if not settings.shadow]
     return {
-        "team_abbr": team,
+        "team_abbr": workspace.settings.team,
         "model_abbr": model,
-        "model_id": f"{team}-{model}",
+        "model_id": workspace.model_id(model),
         "model_name": model,
         "license": "CC-BY-4.0",
         "designated_model": model in sent[:_DESIGNATED_MODELS],

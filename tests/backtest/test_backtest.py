@@ -91,6 +91,15 @@ def test_a_backtest_writes_what_forecast_writes(workspace, cli):
     assert list((workspace.root / "out").glob("*.html"))
 
 
+def test_a_backtest_loads_each_series_once_for_the_truth_and_once_for_its_rounds(workspace, monkeypatch):
+    loaded, history = [], Archive.history
+    monkeypatch.setattr(
+        Archive, "history", lambda self, series: loaded.extend(series) or history(self, series)
+    )
+    backtest(workspace, "tiny", seasons=[2025], seeds=[1]).run(rank=False)
+    assert max(map(loaded.count, loaded)) == 2
+
+
 def test_a_new_mixture_of_fitted_recipes_neither_trains_nor_predicts(workspace, monkeypatch):
     poor = find_ensemble(workspace, "poor")
     recipes = {"one": poor.recipes["B"], "two": find_ensemble(workspace, "good").recipes["B"]}
